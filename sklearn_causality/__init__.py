@@ -1,10 +1,11 @@
 """Scikit-learn estimators that tell whether one time series drives another."""
 
-from importlib.metadata import version
-
 from sklearn_causality import datasets, preprocessing
+from sklearn_causality._inference.result import Result
+from sklearn_causality._pickling import new_instance as new_instance
+from sklearn_causality._pickling import pickle_by_public_name
 from sklearn_causality._tables.lags import Lags
-from sklearn_causality._tables.rows import LaggedRows
+from sklearn_causality._tables.rows import LaggedRows, Layout
 from sklearn_causality.analyses._delay_scan import DelayScan
 from sklearn_causality.analyses._network import CausalityNetwork
 from sklearn_causality.analyses._permutation_test import PermutationTest
@@ -13,6 +14,7 @@ from sklearn_causality.analyses._selector import CausalSelector
 from sklearn_causality.formula import IEDA, FormulaSearch, GeneticAlgorithm, LocalSearch
 from sklearn_causality.measures._base import BaseMeasure
 from sklearn_causality.measures._decomposition import Decomposition, geweke_decomposition
+from sklearn_causality.measures._fast_paths import FastPaths
 from sklearn_causality.measures._geweke import Geweke
 from sklearn_causality.measures._hsic import HSIC
 from sklearn_causality.measures._hsncic import HSNCIC
@@ -21,7 +23,7 @@ from sklearn_causality.measures._predictive import PredictiveCausality
 from sklearn_causality.measures._spectral_geweke import SpectralGeweke
 from sklearn_causality.measures._transfer_entropy import TransferEntropy
 
-__version__ = version("sklearn_causality")
+__version__ = "0.2.0"
 __all__ = [
     "HSIC",
     "HSNCIC",
@@ -31,15 +33,18 @@ __all__ = [
     "CausalityNetwork",
     "Decomposition",
     "DelayScan",
+    "FastPaths",
     "FormulaSearch",
     "GeneticAlgorithm",
     "Geweke",
     "KernelGeweke",
     "LaggedRows",
     "Lags",
+    "Layout",
     "LocalSearch",
     "PermutationTest",
     "PredictiveCausality",
+    "Result",
     "RollingWindow",
     "SpectralGeweke",
     "TransferEntropy",
@@ -48,7 +53,4 @@ __all__ = [
     "preprocessing",
 ]
 
-# Pickles name a class by its public module, so that the files can move.
-for _name in __all__:
-    if isinstance(globals()[_name], type):
-        globals()[_name].__module__ = __name__
+pickle_by_public_name(globals())

@@ -50,7 +50,12 @@ HOST = Device()
 
 def to_host(array: DeviceArray) -> Array:
     """Bring an array of any library to NumPy."""
-    return array if isinstance(array, np.ndarray) else np.from_dlpack(array, device="cpu")
+    if isinstance(array, np.ndarray):
+        return array
+    if hasattr(array, "detach"):
+        # DLPack refuses a tensor that needs gradients, and PyTorch 2.8 cannot name a device to it.
+        return array.detach().cpu().numpy()
+    return np.from_dlpack(array, device="cpu")
 
 
 def row_slices(n_rows: int, size: int) -> Iterator[slice]:

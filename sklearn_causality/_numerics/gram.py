@@ -30,6 +30,8 @@ MOST_RANK = 10_000
 _LANDMARK_POOL = 5000
 _PIVOTS_AT_ONCE = 96
 _DENSE_ROWS = 400
+# A narrower kernel on standardised points would drown in the rounding of its exponent.
+_ROUNDING, _LEAST_WIDTH = 1e-8, 1e-4
 
 
 def resolve_rank(max_rank: Any, n_rows: int) -> int:
@@ -52,6 +54,7 @@ def gaussian(points: DeviceArray, others: DeviceArray, gamma: float, xp: Any = n
 
 def _lift(points: DeviceArray, gamma: float, side: int, xp: Any = np) -> DeviceArray:
     """Append two columns, so that one product of a left and a right side is the whole exponent."""
+    gamma = min(gamma, _LEAST_WIDTH**-2)
     norms = -gamma * xp.sum(points * points, axis=1, keepdims=True)
     ends = [norms, xp.ones_like(norms)]
     return xp.concat([(2 * gamma) ** 0.5 * points, ends[side], ends[1 - side]], axis=1)
@@ -67,12 +70,16 @@ def _exponential(exponent: DeviceArray, xp: Any = np) -> DeviceArray:
 def median_gamma(points: Array) -> float:
     """Return 1 / width², where the width is the median of the non-zero distances between points."""
     squares = pdist(points[subsample(len(points), EXACT_ROWS)], "sqeuclidean")
-    # Ties that differ by rounding alone count as zero.
-    n_zero = int(np.count_nonzero(squares < 1e-24))
-    if n_zero == len(squares):
-        return 1.0
-    middle = np.array([n_zero + len(squares) - 1, n_zero + len(squares)]) // 2
-    return float(np.sqrt(_order_statistics(squares, middle)).mean() ** -2)
+    # Ties that differ by rounding count as zero; so do ties with jitter, if they are most pairs.
+    for tied in (_ROUNDING, _LEAST_WIDTH):
+        n_zero = int(np.count_nonzero(squares < tied**2))
+        if n_zero == len(squares):
+            return 1.0
+        middle = np.array([n_zero + len(squares) - 1, n_zero + len(squares)]) // 2
+        width = np.sqrt(_order_statistics(squares, middle)).mean()
+        if width >= _LEAST_WIDTH:
+            break
+    return float(width**-2)
 
 
 def _order_statistics(values: Array, ranks: Array) -> Array:

@@ -8,10 +8,6 @@ from scipy.signal import lfilter
 
 from sklearn_causality._numerics.device import Array
 
-# Below this value of n (1 - autocorrelation), a series cannot be told from a random walk, which
-# stays under it in more than 99% of samples.
-_PERSISTENT = 25.0
-
 
 def group_bounds(group: Array) -> tuple[Array, Array]:
     """Return each group's first row and its number of rows."""
@@ -54,17 +50,3 @@ def mean_reversion(series: Array, group: Array) -> Array:
     if group[0] != group[-1]:
         steps, n_groups = steps[group[1:] == group[:-1]], len(group_bounds(group)[0])
     return np.fmax(steps * steps, 0.0).sum(axis=0) / (2 * n_groups)
-
-
-def is_persistent(reversion: Array, n_rows: int | Array) -> Array:
-    """Tell which series may be random walks; in a few rows, even noise reverts little."""
-    return reversion < np.minimum(_PERSISTENT, 0.7 * n_rows)
-
-
-def are_short(group: Array) -> bool:
-    """Tell whether centring the groups would bias a test.
-
-    The bias of a z-statistic is of the order of sqrt(groups / rows a group) (Nickell, 1981).
-    """
-    n_groups = len(group_bounds(group)[0])
-    return n_groups > 1 and n_groups**2 > 0.02 * len(group)

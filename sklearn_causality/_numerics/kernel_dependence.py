@@ -1,23 +1,19 @@
-"""HSIC, its test by circular shifts, and HSNCIC, all from thin Gram factors."""
-
-from dataclasses import dataclass
+"""HSIC and HSNCIC, from thin Gram factors."""
 
 import numpy as np
-from scipy.fft import prev_fast_len
 from scipy.linalg import cholesky, solve_triangular
 
 from sklearn_causality._numerics.device import (
     Array,
+    Device,
     DeviceArray,
     Features,
-    row_slices,
-    subsample,
     to_host,
 )
-from sklearn_causality._numerics.gram import centred_gram, side_by_side
+from sklearn_causality._numerics.gram import centred_gram, factor_gram, side_by_side
 
-_MOST_SHIFTS = 2048
-_LEADING_SHARE, _MOST_LEADING = 0.99, 24
+# HSIC is of the order of gamma², so its tolerance shrinks with a small gamma.
+_TOLERANCE = 1e-8
 
 
 def hsic(first: Features, second: Features) -> float:
@@ -51,75 +47,6 @@ def hsncic(with_cause: Features, with_effect: Features, given: Features, alpha: 
     return float(np.sum(whiten(yz, whiten(sz, partial).T) ** 2))
 
 
-@dataclass(frozen=True)
-class ShiftTest:
-    """HSIC when each half of one series meets the other series at a circular shift of its own.
-
-    Two independent shifts give the square of the number of resamples that one would, so p-values
-    can be small even on short series. ``covariances`` is indexed [half, shift, feature pair].
-    Shifting the halves apart loses their own covariance; ``scale`` restores the mean that
-    shifting them together gives.
-    """
-
-    covariances: Array
-    scale: float
-    batch_size: int = 1000
-
-    @property
-    def statistic(self) -> float:
-        """The value with no shift."""
-        return float(np.sum(self.covariances[:, 0].sum(axis=0) ** 2))
-
-    def draw(self, rng: np.random.Generator, size: int) -> Array:
-        """Return the statistic of ``size`` resamples."""
-        early, late = rng.integers(self.covariances.shape[1], size=(2, size))
-        summed = self.covariances[0, early] + self.covariances[1, late]
-        return self.scale * np.einsum("ij,ij->i", summed, summed)
-
-
-def shift_test(halved: Features, rotated: Features) -> ShiftTest:
-    """Find the cross-covariances at all shifts by FFT, in time linear in the rows.
-
-    On long series the shifts are multiples of a stride. Rows that are a stride apart then form
-    short series of their own, whose spectra add up.
-    """
-    device, xp = halved.device, halved.device.xp
-    stride = -(-halved.n_rows // _MOST_SHIFTS)
-    # Leaving out a few of the last rows can make the transforms several times faster.
-    length = prev_fast_len(halved.n_rows // stride)
-    leading = [_leading_features(part) for part in (halved, rotated)]
-    is_early = device.put((np.arange(length) < length // 2).astype(float)[:, None, None])
-    at_once = max(device.block_rows(halved.width + rotated.width) // length, 8)
-    spectra: list[DeviceArray] = [0.0, 0.0]
-    for phases in row_slices(stride, at_once):
-        rows = (stride * np.arange(length)[:, None] + np.arange(phases.start, phases.stop)).ravel()
-        first, second = (
-            xp.reshape(part.take(rows), (length, phases.stop - phases.start, -1))
-            for part in leading
-        )
-        transformed = xp.fft.rfft(second, axis=0)
-        for half, values in enumerate((first * is_early, first * (1 - is_early))):
-            conjugate = xp.conj(xp.matrix_transpose(xp.fft.rfft(values, axis=0)))
-            spectra[half] = spectra[half] + conjugate @ transformed
-    sums = np.fft.irfft(np.stack([to_host(spectrum) for spectrum in spectra]), length, axis=1)
-    early, late = halves = sums.reshape(2, length, -1) / (length * stride)
-    own = np.vdot(halves, halves)
-    together, apart = (
-        own + 2 * np.vdot(early, late),
-        own + 2 * early.sum(axis=0) @ late.mean(axis=0),
-    )
-    return ShiftTest(halves, float(together / max(apart, 1e-300)))
-
-
-def _leading_features(features: Features) -> Features:
-    """Centre the features and keep the principal directions that carry nearly all of them."""
-    n_rows, put = features.n_rows, features.device.put
-    sample = to_host(features.take(subsample(n_rows, 2 * _MOST_SHIFTS)))
-    sample = sample - sample.mean(axis=0)
-    sizes, directions = np.linalg.eigh(sample.T @ sample)
-    count = np.searchsorted(np.cumsum(sizes[::-1]), _LEADING_SHARE * sizes.sum()) + 1
-    kept = np.ascontiguousarray(directions[:, ::-1][:, : min(count, _MOST_LEADING)])
-    placed, means = put(kept), put(features.cross(np.ones(n_rows)) @ kept / n_rows)
-    return Features(
-        lambda index: features.take(index) @ placed - means, n_rows, kept.shape[1], features.device
-    )
+def hsic_features(points: Array, gamma: float, rank: int, device: Device) -> Features:
+    """Return a factor of one Gram matrix of HSIC."""
+    return factor_gram(points, gamma, _TOLERANCE * min(gamma, 1), rank).features(device)

@@ -1,42 +1,17 @@
 """Gathering lagged columns and controls, without crossing a gap or a recording's start."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
 from sklearn_causality._numerics.device import Array
-from sklearn_causality._tables.lags import Lags
+from sklearn_causality._tables.question import Source
 from sklearn_causality._tables.series import SeriesSet
 
-# A column of lagged rows: the position of a series, and a lag.
-Source = tuple[int, int]
 _MOST_CATEGORIES = 1000
 
 
-def past_sources(places: Iterable[int], order: int) -> list[Source]:
-    """List lags 1 to ``order`` of some series, lag by lag, so that lower orders come first."""
-    places = list(places)
-    return [(place, lag) for lag in range(1, order + 1) for place in places]
-
-
-def model_sources(
-    conditions: list[int], causes: list[int], lags: Lags, augment: bool
-) -> tuple[list[Source], list[Source], list[Source]]:
-    """List the restricted columns, the cause's, and those to subtract from the cause's.
-
-    With ``augment`` (Toda and Yamamoto, 1995), the restricted model gets one more lag of every
-    series, the cause included, and the cause's columns become its changes.
-    """
-    cause = [(place, lag) for lag in lags.cause for place in causes]
-    earlier = [(place, lag + 1) for place, lag in cause if augment]
-    if 0 in lags.cause:
-        return past_sources(conditions + causes, lags.restricted), cause, earlier
-    order = lags.restricted + augment
-    oldest = [(place, order) for place in causes if augment]
-    return past_sources(conditions, order) + oldest, cause, earlier
-
-
-def complete_steps(series: SeriesSet, sources: list[Source], controls: Array) -> Array:
+def complete_steps(series: SeriesSet, sources: Sequence[Source], controls: Array) -> Array:
     """Return the steps at which every source and every control is known."""
     depth = max(lag for _, lag in sources)
     n_rows = len(series.values)
@@ -50,7 +25,9 @@ def complete_steps(series: SeriesSet, sources: list[Source], controls: Array) ->
     return np.flatnonzero(complete)
 
 
-def gather(values: Array, sources: list[Source], steps: Array, out: Array | None = None) -> Array:
+def gather(
+    values: Array, sources: Sequence[Source], steps: Array, out: Array | None = None
+) -> Array:
     """Return one column for each source, at the given steps."""
     if out is None:
         out = np.empty((len(steps), len(sources)), order="F")
@@ -63,11 +40,11 @@ def gather(values: Array, sources: list[Source], steps: Array, out: Array | None
 
 def stack(
     values: Array,
-    restricted: list[Source],
+    restricted: Sequence[Source],
     controls: Array,
-    cause: list[Source],
+    cause: Sequence[Source],
     steps: Array,
-    earlier: list[Source] | None = None,
+    earlier: Sequence[Source] | None = None,
 ) -> Array:
     """Lay out the restricted columns, the controls, the cause's columns and the effect."""
     split = len(restricted) + controls.shape[1]

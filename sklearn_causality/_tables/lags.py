@@ -1,7 +1,7 @@
 """Which lags enter a measure and its test."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -18,7 +18,7 @@ class Lags:
     Parameters
     ----------
     cause : tuple of int
-        The lags of the cause in the measure.
+        The lags of the cause in the measure; 0 is its present.
     restricted : int
         The measure uses lags 1 to ``restricted`` of the effect and the given series.
     null : int
@@ -34,6 +34,19 @@ class Lags:
     null: int
     scan: bool = False
 
+    def __post_init__(self) -> None:
+        cause = sorted({check_count("each lag of Lags.cause", lag, 0) for lag in self.cause})
+        if not cause:
+            raise ValueError("Lags.cause is empty; give at least one lag.")
+        object.__setattr__(self, "cause", tuple(cause))
+        check_count("Lags.restricted", self.restricted, 0)
+        check_count("Lags.null", self.null, 0)
+
+    @property
+    def same_time(self) -> bool:
+        """Whether the cause's present is tested."""
+        return 0 in self.cause
+
     def for_test(self) -> "Lags":
         """Return the lags of the rows that the default test uses.
 
@@ -46,10 +59,17 @@ class Lags:
         return Lags(cause, self.null, self.null, self.scan)
 
 
+@dataclass(frozen=True)
+class OpenLags:
+    """Lags that the data are to choose: of the cause's past, or around a test of its present."""
+
+    same_time: bool = False
+
+
 def parse_lags(lags: Any, n_rows: int, instantaneous: bool, minimum: int = 1) -> Lags | None:
     """Read a ``lags`` parameter; None stands for "auto"."""
     if isinstance(lags, Lags):
-        return lags
+        return replace(lags, cause=(0,), scan=False) if instantaneous else lags
     if isinstance(lags, str) and lags == "auto":
         return None
     if isinstance(lags, Integral):

@@ -1,13 +1,13 @@
 """A fitted model's columns, built from data that it has not seen."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.groups import earlier_sums, place_in_group
 from sklearn_causality._tables.columns import complete_steps, control_columns, stack
+from sklearn_causality._tables.rows import Layout
 from sklearn_causality._tables.series import SeriesSet
 
 
@@ -22,14 +22,14 @@ class NewRows:
     unit: float
 
 
-def rows_like(series: SeriesSet, layout: dict[str, Any], fill: bool) -> NewRows | None:
+def rows_like(series: SeriesSet, layout: Layout, fill: bool) -> NewRows | None:
     """Build the columns that ``layout`` describes; None if no row is complete.
 
     With ``fill``, a row needs only the latest past of each series, and a lag that is missing
     takes the value of the next more recent one. The rows then do not depend on the lags.
     """
-    restricted, cause = layout["restricted"], layout["cause"]
-    controls = control_columns(series, layout["levels"])[0]
+    restricted, cause = layout.restricted, layout.cause
+    controls = control_columns(series, layout.levels)[0]
     sources = [*restricted, *cause]
     needed = [(place, min(lag, 1)) for place, lag in sources] if fill else sources
     steps = complete_steps(series, needed + [(0, 0)] * fill, controls)
@@ -44,16 +44,16 @@ def rows_like(series: SeriesSet, layout: dict[str, Any], fill: bool) -> NewRows 
     matrix = stack(values, restricted, controls, cause, steps)
 
     group = series.timeline.group[steps]
-    fitted = {label: number for number, label in enumerate(layout["labels"])}
+    fitted = {label: number for number, label in enumerate(layout.labels)}
     known = np.array([fitted.get(label, -1) for label in series.timeline.labels])[group]
-    centres = layout["centres"][known]
+    centres = layout.centres[known]
     if (known < 0).any():
         # A new recording is centred on its own past, never on its future. The first column,
         # the effect a step ago, stands in for the effect.
         past = np.column_stack([matrix[:, :-1], matrix[:, 0]])
         running = (earlier_sums(past, group) + past) / (place_in_group(group)[:, None] + 1)
         centres[known < 0] = running[known < 0]
-    units = layout["units"]
+    units = layout.units
     design = (matrix - centres)[:, :-1] / np.where(units[:-1] > 0, units[:-1], np.inf)
     return NewRows(steps, design, matrix[:, -1], centres[:, -1], units[-1])
 

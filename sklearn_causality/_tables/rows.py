@@ -1,6 +1,6 @@
 """Lagged rows: the one place where series become a regression problem."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,11 @@ from sklearn_causality._numerics.groups import (
 )
 from sklearn_causality._numerics.least_squares import NEGLIGIBLE, independent_cholesky
 from sklearn_causality._tables.columns import (
-    Source,
     complete_steps,
     control_columns,
-    model_sources,
     stack,
 )
-from sklearn_causality._tables.lags import Lags
+from sklearn_causality._tables.question import Question, Source
 from sklearn_causality._tables.series import SeriesSet
 
 MOST_CELLS = 2**28
@@ -28,6 +26,34 @@ _SPARE_ROWS = 2
 
 class TooFewRowsError(ValueError):
     """The complete rows cannot carry the model."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What is needed to build the columns of :class:`LaggedRows` from other data.
+
+    ``units`` and ``centres`` have an entry for each column of ``full``, and then for the effect.
+
+    Attributes
+    ----------
+    restricted, cause : list of tuple
+        Each column's series, by position, and its lag. Controls follow the restricted columns.
+    levels : dict
+        The categories of each control; None for one that is a number.
+    labels : list
+        The recordings.
+    units : ndarray of shape (n_columns + 1,)
+        What each column was divided by; 0 for a constant one.
+    centres : ndarray of shape (n_recordings, n_columns + 1)
+        What was subtracted before that.
+    """
+
+    restricted: list[Source]
+    cause: list[Source]
+    levels: dict[str, Array | None]
+    labels: list[Any]
+    units: Array
+    centres: Array
 
 
 @dataclass(frozen=True)
@@ -59,7 +85,7 @@ class LaggedRows:
         Whether the recordings were centred together, not each on its own.
     device : Device
         Where the input lives.
-    layout : dict
+    layout : Layout
         What is needed to build the same columns from other data.
     """
 
@@ -71,10 +97,10 @@ class LaggedRows:
     names: list[str]
     group: Array
     steps: Array
+    layout: Layout
     uninformative: bool = False
     pooled: bool = False
     device: Device = HOST
-    layout: dict[str, Any] = field(default_factory=dict)
 
     @property
     def full(self) -> Array:
@@ -85,11 +111,12 @@ class LaggedRows:
         """Keep the cause's lags up to ``lag``, on the same rows."""
         count = int(np.sum(self.cause_lags <= lag))
         columns = [*range(self.restricted.shape[1] + count), -1]
-        layout = self.layout | {
-            "cause": self.layout["cause"][:count],
-            "units": self.layout["units"][columns],
-            "centres": self.layout["centres"][:, columns],
-        }
+        layout = replace(
+            self.layout,
+            cause=self.layout.cause[:count],
+            units=self.layout.units[columns],
+            centres=self.layout.centres[:, columns],
+        )
         return replace(
             self,
             cause=self.cause[:, :count],
@@ -103,27 +130,17 @@ class LaggedRows:
         return len(self.effect)
 
 
-def lagged_rows(
-    series: SeriesSet, lags: Lags, *, conditional: bool = True, augment: bool = False
-) -> LaggedRows:
-    """Lag the series, drop the incomplete rows, and drop cause columns that add nothing.
-
-    ``augment`` gives the rows of a test whose cause may be a random walk. Without
-    ``conditional``, the restricted model is empty.
-    """
-    conditions = [place for place in series.informative if place in series.conditions]
-    causes = [place for place in series.informative if place in series.causes]
-    if not conditional:
-        lags = Lags(lags.cause, 0, 0)
+def lagged_rows(series: SeriesSet, question: Question) -> LaggedRows:
+    """Lag the series, drop the incomplete rows, and drop cause columns that add nothing."""
+    restricted, cause = list(question.conditioning), list(question.tested)
+    conditional = bool(restricted)
+    earlier = [(place, lag + 1) for place, lag in cause if question.changes]
     controls, control_names, numeric = control_columns(series, series.control_levels)
-    if lags.restricted >= len(series.values):
-        raise _too_few_rows(series, lags, 0, lags.restricted * len(series.informative) + 1)
-    restricted, cause, earlier = model_sources(conditions, causes, lags, augment)
     width = len(restricted) + controls.shape[1] + len(cause)
     # One column of each category repeats the mean.
     repeats = sum(levels is not None for levels in series.control_levels.values())
     n_parameters = (width - repeats) * conditional
-    reach = replace(lags, restricted=lags.restricted + augment)
+    reach = question.reach
     _refuse_oversize(series, reach, width, n_parameters)
     steps = complete_steps(series, [(0, 0), *restricted, *cause, *earlier], controls)
     group = series.centring[steps]
@@ -164,14 +181,14 @@ def lagged_rows(
         steps=steps,
         uninformative=determined or not cause,
         device=series.device,
-        layout={
-            "restricted": restricted,
-            "cause": cause,
-            "levels": series.control_levels,
-            "labels": [series.timeline.labels[code] for code in group[starts]],
-            "units": units[columns],
-            "centres": (first_rows - matrix[starts] * units)[:, columns],
-        },
+        layout=Layout(
+            restricted=restricted,
+            cause=cause,
+            levels=series.control_levels,
+            labels=[series.timeline.labels[code] for code in group[starts]],
+            units=units[columns],
+            centres=(first_rows - matrix[starts] * units)[:, columns],
+        ),
     )
 
 
@@ -193,11 +210,11 @@ def _names(series: SeriesSet, sources: list[Source]) -> list[str]:
     return [series.names[place] + (f"[t-{lag}]" if lag else "[t]") for place, lag in sources]
 
 
-def _refuse_oversize(series: SeriesSet, lags: Lags, width: int, n_parameters: int) -> None:
+def _refuse_oversize(series: SeriesSet, order: int, width: int, n_parameters: int) -> None:
     """Refuse, before anything is allocated, lags that the rows or the memory cannot carry."""
-    n_rows, order = len(series.values), max(lags.restricted, *lags.cause)
+    n_rows = len(series.values)
     if n_rows - order <= n_parameters:
-        raise _too_few_rows(series, lags, max(n_rows - order, 0), n_parameters + 1)
+        raise _too_few_rows(series, order, max(n_rows - order, 0), n_parameters + 1)
     most = min(MOST_COLUMNS, MOST_CELLS // n_rows)
     if width > most:
         fitting = order * most // width
@@ -208,8 +225,8 @@ def _refuse_oversize(series: SeriesSet, lags: Lags, width: int, n_parameters: in
         )
 
 
-def _too_few_rows(series: SeriesSet, lags: Lags, usable: int, n_parameters: int) -> ValueError:
-    order, needed = max(lags.restricted, *lags.cause), n_parameters + _SPARE_ROWS
+def _too_few_rows(series: SeriesSet, order: int, usable: int, n_parameters: int) -> ValueError:
+    needed = n_parameters + _SPARE_ROWS
     gaps = np.isnan(series.values).sum(axis=0)
     worst = int(gaps.argmax())
     return TooFewRowsError(

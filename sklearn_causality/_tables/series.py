@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from sklearn_causality._numerics.device import Array, Device
-from sklearn_causality._numerics.groups import centre_groups, is_persistent, mean_reversion
+from sklearn_causality._numerics.groups import centre_groups
 from sklearn_causality._numerics.least_squares import independent_cholesky, sum_of_squares
+from sklearn_causality._tables.lags import Lags
+from sklearn_causality._tables.question import Question, past_sources
 from sklearn_causality._tables.timeline import Timeline
 
 # Whole numbers with few, often repeated values are months, weekdays or hours, not amounts.
@@ -139,19 +141,6 @@ class SeriesSet:
         return [self.names[place] for place in (0, *self.causes) if self.constant[place]]
 
     @cached_property
-    def reversion(self) -> Array:
-        """Each series' n (1 - autocorrelation): small for prices and trends."""
-        return mean_reversion(self.standard[0], self.timeline.group)
-
-    @property
-    def has_persistent_cause(self) -> bool:
-        """Whether a cause may be a random walk."""
-        causes = [place for place in self.informative if place in self.causes]
-        return not self.symbols and bool(
-            is_persistent(self.reversion[causes], len(self.values)).any()
-        )
-
-    @cached_property
     def control_levels(self) -> dict[str, Array | None]:
         """The categories of each control; None for one that is a number."""
         levels: dict[str, Array | None] = {}
@@ -164,6 +153,16 @@ class SeriesSet:
             labels = self.symbols or len(distinct) <= 2 or (few and not (distinct % 1).any())
             levels[name] = distinct if labels else None
         return levels
+
+    def question(self, lags: Lags, conditional: bool = True) -> Question:
+        """Put the question that ``lags`` describe to the informative series."""
+        conditions = [place for place in self.informative if place in self.conditions]
+        causes = [place for place in self.informative if place in self.causes]
+        tested = [(place, lag) for lag in lags.cause for place in causes]
+        # An order past the rows is refused later; this only keeps it from filling memory.
+        order = min(lags.restricted, len(self.values)) * conditional
+        past = past_sources(conditions + causes * lags.same_time, order)
+        return Question(tuple(tested), tuple(source for source in past if source not in tested))
 
     def where_present(self, place: int) -> "SeriesSet":
         """Use only the rows in which one more series is known now, not just in the past."""

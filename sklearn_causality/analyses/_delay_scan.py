@@ -7,18 +7,19 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_causality._numerics.corrections import adjust
+from sklearn_causality._inference.corrections import adjust
+from sklearn_causality._inference.persistence import has_persistent_cause
+from sklearn_causality._inference.result import warn
 from sklearn_causality._parameters import check_count, check_positive
-from sklearn_causality._scope import warn_constant
 from sklearn_causality._summary import labelled_lines
 from sklearn_causality._tables.lags import Lags
 from sklearn_causality.analyses._base import BaseAnalysis, verdict
-from sklearn_causality.analyses._outcome import Judge, Outcome, below_the_floor, split_test
+from sklearn_causality.analyses._nesting import measures_in, refuse_grid_over, with_settings
 from sklearn_causality.analyses._parallel import Runner
-from sklearn_causality.analyses._wrapped import fit_wrapped, innermost
+from sklearn_causality.analyses._testing import Tested, Tester, refine_smallest_pvalues, split_test
+from sklearn_causality.analyses._wrapped import fit_wrapped
 from sklearn_causality.plotting import plot_bars
 
 
@@ -97,28 +98,33 @@ class DelayScan(BaseAnalysis):
         """
         check_positive("level", self.level, below=1)
         delays = self._delays(self._read(X).n_rows)
-        estimator, judge = split_test(self.estimator)
+        estimator, tester = split_test(self.estimator)
+        refuse_grid_over(estimator, ("lags", "kind"), "DelayScan")
+        if delays != [0] and any(each.kind == "instantaneous" for each in measures_in(estimator)):
+            raise ValueError(
+                "The measure has kind='instantaneous', which is delay 0 alone. Leave kind out, and "
+                "put 0 among the delays."
+            )
         first = fit_wrapped(estimator, X, y)
-        if "lags" in first.searched:
-            raise ValueError("DelayScan sets the lags itself; take lags out of the search's grid.")
         runner = Runner(self.n_jobs, self.verbose)
 
-        def run(places: Iterable[int], judge: Judge) -> list[Outcome]:
-            work = partial(_test_delay, estimator, first.measure.lag_plan_, X, y, judge)
+        def run(places: Iterable[int], tester: Tester) -> list[Tested]:
+            work = partial(_test_delay, estimator, first.measure.lag_plan_, X, y, tester)
             return runner.map(work, [delays[place] for place in places], "delays")
 
-        outcomes = run(range(len(delays)), judge)
+        outcomes = run(range(len(delays)), tester)
+        results = [outcome.result for outcome in outcomes]
         self.delays_ = np.array(delays)
         self.measures_ = np.array([outcome.measure for outcome in outcomes])
-        self.pvalues_ = below_the_floor(outcomes, run, judge, "holm", self.level)
+        self.pvalues_ = refine_smallest_pvalues(results, run, tester, "holm", self.level)
         self.adjusted_pvalues_ = adjust(self.pvalues_, "holm")
         self.pvalue_ = float(self.adjusted_pvalues_.min())
         # A persistent cause is tested by its changes, which blurs neighbouring delays.
         scores = [outcome.score for outcome in outcomes]
-        merits = self.measures_ if first.series.has_persistent_cause else scores
+        merits = self.measures_ if has_persistent_cause(first.series) else scores
         self.best_delay_ = delays[int(np.argmax(merits))]
         self.link_ = first.measure.link_
-        warn_constant(first.series.constant_names)
+        warn(caution for result in results for caution in result.warnings)
         return self
 
     def summary(self) -> str:
@@ -178,7 +184,8 @@ class DelayScan(BaseAnalysis):
         delays: Any = self.delays
         if isinstance(delays, Integral):
             delays = range(1, min(check_count("delays", delays), n_rows) + 1)
-        listed = sorted({check_count("each of delays", delay, 0) for delay in np.ravel(delays)})
+        delays = delays if isinstance(delays, Iterable) else [delays]
+        listed = sorted({check_count("each of delays", delay, 0) for delay in delays})
         if not listed or listed[-1] >= n_rows - 1:
             raise ValueError(
                 f"delays must hold at least one delay, and all far below the number of rows "
@@ -187,10 +194,9 @@ class DelayScan(BaseAnalysis):
         return listed
 
 
-def _test_delay(estimator: Any, plan: Lags, X: Any, y: Any, judge: Judge, delay: int) -> Outcome:
+def _test_delay(estimator: Any, plan: Lags, X: Any, y: Any, tester: Tester, delay: int) -> Tested:
     # With less of the effect's past than the measure would take, a short delay could stand in
     # for the effect's own memory.
     order = delay or plan.restricted
     lags = replace(plan, cause=(delay,), restricted=order, null=max(order, plan.null), scan=False)
-    prefix = innermost(estimator)[1]
-    return judge(fit_wrapped(clone(estimator).set_params(**{f"{prefix}lags": lags}), X, y))
+    return tester(fit_wrapped(with_settings(estimator, lags=lags), X, y))

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_causality._extras import import_extra
+from sklearn_causality._inference.result import CONSTANT, warn
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._parameters import check_choice
 from sklearn_causality._summary import labelled_lines
@@ -76,6 +77,13 @@ class BaseLinks(BaseAnalysis):
         """
         return self._frame(self._links())
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_constants" in state:
+            # Format 1 kept the names of constant series, and no other warning.
+            state = dict(state)
+            state["_cautions"] = [(CONSTANT, name) for name in state.pop("_constants")]
+        super().__setstate__(state)
+
     def _pair_estimator(self) -> Any:
         return Geweke() if self.estimator is None else self.estimator
 
@@ -84,7 +92,7 @@ class BaseLinks(BaseAnalysis):
         runner = Runner(self.n_jobs, self.verbose)
         links = find_links(estimator, X, y, self.conditioning, self.correction, self.level, runner)
         shape = (len(links.names),) if y is not None else links.measures.shape
-        self.names_, self._constants, self._arrow = links.names, links.constants, links.arrow
+        self.names_, self._cautions, self._arrow = links.names, links.cautions, links.arrow
         self.measures_, self.pvalues_, self.adjusted_pvalues_, self.scores_ = (
             matrix.reshape(shape)
             for matrix in (links.measures, links.pvalues, links.adjusted, links.scores)
@@ -163,6 +171,11 @@ class CausalityNetwork(BaseLinks):
         self
             The fitted network.
         """
+        warn(self._fit_quietly(X)._cautions)
+        return self
+
+    def _fit_quietly(self, X: Any) -> Self:
+        """Fit, and keep the warnings for the caller."""
         self._read(X)
         self.given_ = self._find(X, None).given
         self.adjacency_ = self.adjusted_pvalues_ <= self.level

@@ -7,36 +7,54 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
-from sklearn_causality._numerics.corrections import adjust
+from sklearn_causality._inference.corrections import adjust
+from sklearn_causality._inference.result import CONSTANT, Caution
+from sklearn_causality._inference.side_information import (
+    SideInformation,
+    conditions_on_all,
+    side_information,
+)
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._parameters import check_choice, check_positive
-from sklearn_causality._scope import one_blas_thread, warn_constant, warn_once
 from sklearn_causality._tables.roles import free_columns
 from sklearn_causality._tables.series import SeriesSet
 from sklearn_causality._tables.table import Table
-from sklearn_causality.analyses._outcome import (
-    Judge,
-    Outcome,
-    as_score,
-    below_the_floor,
-    split_test,
+from sklearn_causality._threads import one_blas_thread
+from sklearn_causality.analyses._nesting import (
+    first_measure,
+    is_search,
+    measures_in,
+    refuse_grid_over,
+    with_settings,
 )
 from sklearn_causality.analyses._parallel import Runner
+from sklearn_causality.analyses._testing import (
+    MOST_EVIDENCE,
+    Tested,
+    Tester,
+    refine_smallest_pvalues,
+    split_test,
+)
 from sklearn_causality.analyses._wrapped import (
     Fitted,
     fit_wrapped,
-    innermost,
-    is_search,
     oldest_first,
     timeline_of,
     without_transformers,
 )
-from sklearn_causality.measures._choices import SideInformation
+from sklearn_causality.measures._fast_paths import fast_paths_of, overrides
 
 MOST_SERIES = 2000
 _CAUSES_A_TASK = 32
+# The parameters that say which series there are, and so must be the same in every fit.
+_READ_ROLES = ("given", "controls", "time", "groups", "kind")
+_NO_SIDE_INFORMATION = "The series {} are empty in most rows, and so are no side information."
+_COSTLY_ROWS = "The series {} are empty in most rows, and so cost every pair those rows."
+_REPEATS = (
+    "The series {} repeat others. A series cannot add to its own copy, so links from either can be "
+    "missed. Drop the repeats."
+)
 
 Pairs = tuple[int, list[int]]
 
@@ -52,8 +70,9 @@ class Links:
     adjusted: Array
     scores: Array
     given: list[list[list[str]]] | None
-    constants: list[str]
+    cautions: list[Caution]
     arrow: str
+    transformers: list[Any]
 
 
 @dataclass(frozen=True)
@@ -64,34 +83,35 @@ class _Study:
     series: SeriesSet
     always: list[int]
     conditioning: str
-    # A search splits the table itself, so it gets that, and the series' columns in it.
+    # A search, or a subclass's own fit, gets the table itself, and the series' columns in it.
     table: tuple[Any, Any, list[Any]] | None
 
-    def test(self, judge: Judge, task: Pairs) -> list[tuple[Outcome, list[int]]]:
+    def test(self, tester: Tester, task: Pairs) -> list[tuple[Tested, list[int]]]:
         effect, causes = task
         everything = list(range(len(self.series.names))) if self.conditioning == "all" else []
         sides = [SideInformation(everything)] * len(causes)
         if self.conditioning == "auto":
-            sides = innermost(self.estimator)[0].choose_given(self.series, effect, causes)
+            measure = first_measure(self.estimator)
+            lags = measure._requested_lags(len(self.series.values))
+            sides = side_information(self.series, effect, causes, lags, measure._procedure())
         results = []
         for cause, side in zip(causes, sides, strict=True):
             given = sorted({*self.always, *side.given} - {effect, cause})
-            outcome = judge(self._fit(effect, cause, given))
+            outcome = tester(self._fit(effect, cause, given))
             results.append((outcome._replace(score=outcome.score + side.evidence), given))
         return results
 
     def _fit(self, effect: int, cause: int, given: list[int]) -> Fitted:
         if self.table is None:
             series = self.series.select(effect, given, [cause])
-            measure = deepcopy(self.estimator).fit_series(series)
+            measure = deepcopy(self.estimator)._fit_series(series)
             return Fitted(measure, measure, series, {})
         X, y, columns = self.table
-        measure, prefix = innermost(self.estimator)
-        roles = {"effect": columns[effect], "cause": columns[cause]}
-        if measure.conditional:
-            roles["given"] = [columns[place] for place in given]
-        params = {prefix + role: value for role, value in roles.items()}
-        return fit_wrapped(clone(self.estimator).set_params(**params), X, y)
+        named = [columns[place] for place in given]
+        estimator = with_settings(
+            self.estimator, effect=columns[effect], cause=columns[cause], given=named
+        )
+        return fit_wrapped(estimator, X, y)
 
 
 def find_links(
@@ -107,14 +127,17 @@ def find_links(
     check_choice("conditioning", conditioning, ("auto", "all", "none"))
     check_choice("correction", correction, ("fdr", "holm", None))
     check_positive("level", level, below=1)
-    estimator, judge = split_test(estimator)
+    estimator, tester = split_test(estimator)
     X, y = oldest_first(estimator, X, y)
-    estimator, X = without_transformers(estimator, X, y)
-    measure, table = innermost(estimator)[0], Table(X)
+    estimator, X, transformers = without_transformers(estimator, X, y)
+    measure, table = _one_reading(estimator), Table(X)
     series, columns, nodes = _read_nodes(measure, table, y)
     effects = nodes if y is None else [0]
-    constants = [
-        series.names[place] for place in sorted({*nodes, *effects}) if series.constant[place]
+    lags, procedure = measure._requested_lags(table.n_rows), measure._procedure()
+    cautions = [
+        (CONSTANT, series.names[place])
+        for place in sorted({*nodes, *effects})
+        if series.constant[place]
     ]
 
     # Constant series keep measure 0 and p-value 1, and take no part in the other pairs.
@@ -127,19 +150,21 @@ def find_links(
     given = None
     if len(pairs):
         active = series.select(live[0], [], live[1:].tolist()) if series.constant.any() else series
-        if not measure.conditional:
+        if not procedure.conditional:
             conditioning = "none"
-        elif (
-            conditioning == "auto" and not active.sparse.any() and measure.conditions_on_all(active)
-        ):
+        elif conditioning == "auto" and conditions_on_all(active, lags, procedure):
             conditioning = "all"
         if conditioning != "none":
-            _warn_of_side_information(active, np.flatnonzero(is_node).tolist(), conditioning)
+            cautions += _poor_side_information(
+                active, np.flatnonzero(is_node).tolist(), conditioning
+            )
         labels = [None if columns[place] < 0 else table.label(columns[place]) for place in live]
         always = np.flatnonzero(~is_node & ~is_effect).tolist()
-        searched = (X, y, labels) if is_search(estimator) else None
-        study = _Study(clone(estimator), active, always, conditioning, searched)
-        found, chosen = _test_all(study, judge, pairs, correction, level, runner)
+        needs_table = is_search(estimator) or overrides(measure, "fit", since="_fit_series")
+        study = _Study(
+            estimator, active, always, conditioning, (X, y, labels) if needs_table else None
+        )
+        found, chosen = _test_all(study, tester, pairs, correction, level, runner)
         results[:, live[pairs[:, 0]], live[pairs[:, 1]]] = found
         if conditioning == "auto":
             names = {
@@ -149,9 +174,6 @@ def find_links(
             given = [[names.get((cause, effect), []) for effect in effects] for cause in nodes]
     results[:, np.eye(len(columns), dtype=bool)] = np.nan
     measures, pvalues, scores = results[:, nodes][:, :, effects]
-    warn_constant(constants)
-    lags = measure.fixed_lags(series)
-    same_time = measure.kind != "lagged" or (lags is not None and lags.cause == (0,))
     return Links(
         [series.names[place] for place in nodes],
         [columns[place] for place in nodes],
@@ -160,27 +182,30 @@ def find_links(
         adjust(pvalues, correction),
         scores,
         given,
-        constants,
-        "↔" if same_time else "→",
+        cautions,
+        "↔" if lags.same_time else "→",
+        transformers,
     )
 
 
-def _warn_of_side_information(series: SeriesSet, nodes: list[int], conditioning: str) -> None:
+def _one_reading(estimator: Any) -> Any:
+    """Return the measure that reads the table, after checking that a search cannot disagree."""
+    refuse_grid_over(estimator, ("cause", "effect", *_READ_ROLES), "A network")
+    for role in _READ_ROLES:
+        if len({repr(getattr(measure, role)) for measure in measures_in(estimator)}) > 1:
+            raise ValueError(
+                f"The measures in the search's grid differ in {role}; give them the same."
+            )
+    return first_measure(estimator)
+
+
+def _poor_side_information(series: SeriesSet, nodes: list[int], conditioning: str) -> list[Caution]:
     """Name the series that keep a network from conditioning as the user would expect."""
     if series.sparse.any():
-        names = [series.names[place] for place in np.flatnonzero(series.sparse)]
-        result = (
-            "are no side information" if conditioning == "auto" else "cost every pair those rows"
-        )
-        warn_once(f"The series {names} are empty in most rows, and so {result}.")
-        return
+        message = _NO_SIDE_INFORMATION if conditioning == "auto" else _COSTLY_ROWS
+        return [(message, series.names[place]) for place in np.flatnonzero(series.sparse)]
     kept = series.distinct(nodes)
-    repeats = [series.names[place] for place in nodes if place not in kept]
-    if repeats:
-        warn_once(
-            f"The series {repeats} repeat others. A series cannot add to its own copy, so links "
-            "from either can be missed. Drop the repeats."
-        )
+    return [(_REPEATS, series.names[place]) for place in nodes if place not in kept]
 
 
 def _read_nodes(measure: Any, table: Table, y: Any) -> tuple[SeriesSet, list[int], list[int]]:
@@ -198,44 +223,51 @@ def _read_nodes(measure: Any, table: Table, y: Any) -> tuple[SeriesSet, list[int
     reader.effect = None if y is not None else table.label(free[0])
     reader.cause = [table.label(column) for column in columns[1 + len(given) :]]
     nodes = np.flatnonzero(np.isin(columns, free)).tolist()
-    return reader.read(table, y), columns, nodes
+    return reader._read(table, y), columns, nodes
 
 
 def _test_all(
     study: _Study,
-    judge: Judge,
+    tester: Tester,
     pairs: Array,
     correction: str | None,
     level: float,
     runner: Runner,
-) -> tuple[tuple[Array, Array, Array], list[list[int]]]:
+) -> tuple[Array, list[list[int]]]:
     """Return each pair's measure, p-value and score, and its side information if it was chosen."""
     effects = np.unique(pairs[:, 1]).tolist()
-    if study.conditioning == "all" and study.table is None and not judge.always_resample:
-        with one_blas_thread:
-            scanned = study.estimator.scan_pairs(study.series, effects)
+    # Measure, p-value and score, by pair.
+    found = np.full((3, len(pairs)), np.nan)
+    if study.conditioning == "all" and study.table is None and not tester.always_resample:
+        lags = study.estimator._requested_lags(len(study.series.values))
+        with one_blas_thread():
+            scanned = fast_paths_of(study.estimator).pairs(study.series, lags, effects)
         if scanned is not None:
             index = pairs[:, 0], np.searchsorted(effects, pairs[:, 1])
             measures, logs = (matrix[index] for matrix in scanned)
-            return (measures, np.exp(logs), as_score(np.abs(logs))), []
+            found[:] = measures, np.exp(logs), np.minimum(np.abs(logs), MOST_EVIDENCE)
+    left = np.flatnonzero(np.isnan(found[0]))
+    if not len(left):
+        return found, []
 
-    def run(wanted: Array, judge: Judge) -> list[tuple[Outcome, list[int]]]:
+    def run(wanted: Array, tester: Tester) -> list[tuple[Tested, list[int]]]:
         parts = []
         for effect, group in groupby(wanted.tolist(), key=lambda pair: pair[1]):
             causes = [cause for cause, _ in group]
             # A lone effect is cut finer, so that workers have something to share.
             size = _CAUSES_A_TASK if len(effects) > 1 else -(-len(causes) // 8)
             parts += [(effect, causes[at : at + size]) for at in range(0, len(causes), size)]
-        done = runner.map(partial(study.test, judge), parts, "pairs")
+        done = runner.map(partial(study.test, tester), parts, "pairs")
         return [result for results in done for result in results]
 
-    outcomes, chosen = zip(*run(pairs, judge), strict=True)
-    pvalues = below_the_floor(
-        outcomes,
-        lambda hidden, longer: [outcome for outcome, _ in run(pairs[hidden], longer)],
-        judge,
+    outcomes, chosen = zip(*run(pairs[left], tester), strict=True)
+    found[0, left] = [outcome.measure for outcome in outcomes]
+    found[1, left] = refine_smallest_pvalues(
+        [outcome.result for outcome in outcomes],
+        lambda hidden, longer: [outcome for outcome, _ in run(pairs[left[hidden]], longer)],
+        tester,
         correction,
         level,
     )
-    measures, scores = np.array([(outcome.measure, outcome.score) for outcome in outcomes]).T
-    return (measures, pvalues, scores), list(chosen)
+    found[2, left] = [outcome.score for outcome in outcomes]
+    return found, list(chosen)

@@ -1,17 +1,18 @@
 """A p-value for any measure."""
 
+import math
 from typing import Any, Self
 
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_causality._inference.result import Result, warn
 from sklearn_causality._random import RandomState
-from sklearn_causality._scope import warn_constant
 from sklearn_causality._summary import labelled_lines
+from sklearn_causality._threads import threads_for
 from sklearn_causality.analyses._base import BaseAnalysis, verdict
 from sklearn_causality.analyses._parallel import Runner
-from sklearn_causality.analyses._resampling import Resampling, resampled_pvalue
+from sklearn_causality.analyses._resampling import Resampling
 from sklearn_causality.analyses._wrapped import fit_wrapped
-from sklearn_causality.measures._base import threads_for
 from sklearn_causality.plotting import plot_null_distribution
 
 
@@ -50,6 +51,8 @@ class PermutationTest(BaseAnalysis):
         The statistic of each resample.
     pvalue_ : float
         (1 + the number of resamples that reach the statistic) / (1 + n_permutations).
+    result_ : Result
+        The p-value, with the test's name and what it conditions on.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of str
@@ -81,7 +84,7 @@ class PermutationTest(BaseAnalysis):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Fit the estimator and test it.
 
         Parameters
@@ -90,6 +93,9 @@ class PermutationTest(BaseAnalysis):
             One row a time step.
         y : array of shape (n_steps,), default=None
             The effect, if the measure's ``effect`` is not set.
+        groups : array of shape (n_steps,), default=None
+            For the splitter of a wrapped search, such as ``GroupKFold``. By default it gets the
+            measure's own ``groups``.
 
         Returns
         -------
@@ -98,17 +104,16 @@ class PermutationTest(BaseAnalysis):
         """
         resampling = Resampling.checked(self.method, self.n_permutations, self.random_state)
         self._read(X)
-        fitted = fit_wrapped(self.estimator, X, y)
+        fitted = fit_wrapped(self.estimator, X, y, groups)
         measure, series = fitted.measure, fitted.series
-        self.statistic_, self.null_distribution_ = resampling.run(
-            measure, series, fitted.searched, Runner(self.n_jobs, self.verbose)
-        )
-        self.pvalue_ = resampled_pvalue(self.statistic_, self.null_distribution_)
+        runner = Runner(self.n_jobs, self.verbose)
+        self.result_, self.null_distribution_ = resampling.run(fitted, runner)
+        self.statistic_, self.pvalue_ = self.result_.statistic, self.result_.pvalue
         self.estimator_, self.measure_, self._measure = fitted.estimator, measure.measure_, measure
-        with threads_for(series):
-            bias = measure.bias(series, resampling.seed)
+        with threads_for(series.values.size):
+            bias = measure._null_mean(series, resampling.seed)
         self.corrected_measure_ = None if bias is None else self.measure_ - bias
-        warn_constant(series.constant_names)
+        warn(self.result_.warnings)
         return self
 
     def summary(self) -> str:
@@ -145,3 +150,13 @@ class PermutationTest(BaseAnalysis):
         return plot_null_distribution(
             self.null_distribution_, self.statistic_, self.pvalue_, self._measure.link_, ax
         )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "pvalue_" in state and "result_" not in state:
+            # Format 1 kept neither the test's name nor its null model.
+            pvalue, count = state["pvalue_"], len(state["null_distribution_"])
+            result = Result(
+                pvalue, math.log(pvalue), state["statistic_"], state["method"], n_resamples=count
+            )
+            state = state | {"result_": result}
+        super().__setstate__(state)

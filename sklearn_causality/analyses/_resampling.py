@@ -1,30 +1,27 @@
-"""From a fitted measure to a null distribution and a p-value."""
+"""From a fitted measure to a null distribution, drawn in batches over the workers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
+from sklearn_causality._inference.resampling import (
+    SURROGATES,
+    ResamplingTest,
+    Sampler,
+    surrogate_test,
+)
+from sklearn_causality._inference.result import Result, cautions_of
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._parameters import check_choice, check_count
 from sklearn_causality._random import RandomState, draw_seed
-from sklearn_causality._tables.series import SeriesSet
+from sklearn_causality._threads import threads_for
 from sklearn_causality.analyses._parallel import Runner
-from sklearn_causality.measures._base import Searched, threads_for
-from sklearn_causality.measures._samplers import (
-    NoEvidence,
-    Recomputing,
-    Sampler,
-    shift_cause,
-    shuffle_cause,
-)
+from sklearn_causality.analyses._wrapped import Fitted
 
 MOST_RESAMPLES = 10**8
-_FEWEST_TASKS, _MOST_TASKS = 64, 20_000
-_SURROGATES = {"shuffle": shuffle_cause, "shift": shift_cause}
-# Resamples are drawn in single precision where that is faster.
-_TIE_TOLERANCE = 1e-6
+# Short tasks keep the progress bar moving and let an interrupt take hold.
+_FEWEST_TASKS, _MOST_TASKS, _BATCHES_A_TASK = 64, 20_000, 16
 
 
 @dataclass(frozen=True)
@@ -38,35 +35,33 @@ class Resampling:
     @classmethod
     def checked(cls, method: str, count: int, random_state: RandomState) -> "Resampling":
         """Validate a user's settings."""
-        check_choice("method", method, ("auto", *_SURROGATES))
+        check_choice("method", method, ("auto", "residual", *SURROGATES))
         if check_count("n_permutations", count) > MOST_RESAMPLES:
             raise ValueError(f"n_permutations is past the limit; use {MOST_RESAMPLES:,} at most.")
         return cls(method, int(count), draw_seed(random_state))
 
-    def run(
-        self, measure: Any, series: SeriesSet, searched: Searched, runner: Runner
-    ) -> tuple[float, Array]:
-        """Return the statistic and its null distribution."""
-        with threads_for(series):
-            sampler = self._sampler(measure, series, searched)
-            statistic = sampler.statistic
-        n_batches = -(-self.count // sampler.batch_size)
-        # Short tasks keep the progress bar moving and let an interrupt take hold.
-        n_tasks = min(n_batches, max(_FEWEST_TASKS, n_batches // 16), _MOST_TASKS)
-        tasks = [
-            range(part[0], part[-1] + 1) for part in np.array_split(np.arange(n_batches), n_tasks)
-        ]
-        return statistic, np.concatenate(
-            runner.map(partial(self._draw, sampler), tasks, "resamples")
-        )
+    def run(self, fitted: Fitted, runner: Runner | None = None) -> tuple[Result, Array]:
+        """Return the result and the null distribution; with no runner, draw it in place."""
+        with threads_for(fitted.series.values.size):
+            test = self._prepare(fitted)
+            statistic = test.sampler.statistic
+        n_batches = -(-self.count // test.sampler.batch_size)
+        if runner is None:
+            null = self._draw(test.sampler, range(n_batches))
+        else:
+            n_tasks = min(n_batches, max(_FEWEST_TASKS, n_batches // _BATCHES_A_TASK), _MOST_TASKS)
+            parts = np.array_split(np.arange(n_batches), n_tasks)
+            tasks = [range(part[0], part[-1] + 1) for part in parts]
+            null = np.concatenate(runner.map(partial(self._draw, test.sampler), tasks, "resamples"))
+        return replace(test.result(statistic, null), warnings=cautions_of(fitted.series)), null
 
-    def _sampler(self, measure: Any, series: SeriesSet, searched: Searched) -> Sampler:
-        if self.method == "auto":
-            return measure.null_sampler(series, searched)
-        rows = measure.build_rows(series, measure.lag_plan_)
-        if rows.uninformative:
-            return NoEvidence()
-        return Recomputing(measure, rows, _SURROGATES[self.method])
+    def _prepare(self, fitted: Fitted) -> ResamplingTest:
+        measure, series = fitted.measure, fitted.series
+        if self.method in SURROGATES:
+            return surrogate_test(measure._measured(series), self.method)
+        if self.method == "auto" and measure._has_own_test():
+            return measure._procedure().test(series, measure.lag_plan_, fitted.searched)
+        return measure._procedure().residual_test(measure._measured(series), fitted.searched)
 
     def _draw(self, sampler: Sampler, batches: range) -> Array:
         # A batch's numbers depend on its position alone, not on who draws it.
@@ -79,11 +74,3 @@ class Resampling:
                 for batch in batches
             ]
         )
-
-
-def resampled_pvalue(statistic: float, null: Array) -> float:
-    """Return (1 + the resamples that reach the statistic) / (1 + all resamples)."""
-    if np.isnan(statistic) or np.isnan(null).any():
-        raise ValueError("The measure is NaN on the data or on a resample, so it has no p-value.")
-    slack = _TIE_TOLERANCE * abs(statistic) + 1e-14 if np.isfinite(statistic) else 0.0
-    return float(1 + np.count_nonzero(null >= statistic - slack)) / (1 + len(null))

@@ -5,20 +5,22 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_causality._numerics.corrections import simes
+from sklearn_causality._inference.corrections import simes
+from sklearn_causality._inference.result import Caution, warn
 from sklearn_causality._numerics.device import Array, row_slices
 from sklearn_causality._parameters import check_choice, check_positive
-from sklearn_causality._scope import warn_constant
 from sklearn_causality._summary import labelled_lines
 from sklearn_causality._tables.rows import MOST_CELLS
 from sklearn_causality.analyses._base import BaseAnalysis, verdict
+from sklearn_causality.analyses._nesting import with_choices_fixed
 from sklearn_causality.analyses._network import LINKS_SHOWN, CausalityNetwork
-from sklearn_causality.analyses._outcome import Judge, Outcome, below_the_floor, split_test
 from sklearn_causality.analyses._parallel import Runner
+from sklearn_causality.analyses._testing import Tested, Tester, refine_smallest_pvalues, split_test
 from sklearn_causality.analyses._windows import Windows
-from sklearn_causality.analyses._wrapped import fit_wrapped, frozen
+from sklearn_causality.analyses._wrapped import fit_wrapped
 from sklearn_causality.plotting import plot_link_history, plot_windows
 
 _MOST_TASKS = 200
@@ -120,18 +122,24 @@ class RollingWindow(BaseAnalysis):
         check_choice("tune", self.tune, ("first", "each", "all"))
         check_positive("level", self.level, below=1)
         table = self._read(X)
-        is_network = isinstance(self.estimator, CausalityNetwork)
-        inner = self.estimator._pair_estimator() if is_network else self.estimator
-        inner, judge = split_test(inner)
+        # A network chooses within each window, so a frozen one has nothing to keep.
+        network = (
+            self.estimator.estimator
+            if isinstance(self.estimator, FrozenEstimator)
+            else self.estimator
+        )
+        is_network = isinstance(network, CausalityNetwork)
+        inner, tester = split_test(network._pair_estimator() if is_network else self.estimator)
         windows = Windows.cut(X, y, inner, self.window, self.step, self.expanding)
         self.times_ = windows.ends
         runner = Runner(self.n_jobs, self.verbose)
         if is_network:
-            self._fit_networks(windows, runner, len(table.names))
+            cautions = self._fit_networks(network, windows, runner, len(table.names))
         else:
-            self._fit_measures(inner, judge, windows, runner)
+            cautions = self._fit_measures(inner, tester, windows, runner)
         tested = np.count_nonzero(~np.isnan(self.pvalues_), axis=0)
         self.acceptance_rate_ = self.significant_.sum(axis=0) / np.where(tested, tested, np.nan)
+        warn(cautions)
         return self
 
     def summary(self) -> str:
@@ -210,56 +218,60 @@ class RollingWindow(BaseAnalysis):
         links = {label: shown[:, *pair] for label, pair in self._frequent_links().items()}
         return plot_link_history(self.times_, links, ax)
 
-    def _fit_measures(self, estimator: Any, judge: Judge, windows: Windows, runner: Runner) -> None:
+    def _fit_measures(
+        self, estimator: Any, tester: Tester, windows: Windows, runner: Runner
+    ) -> list[Caution]:
         if self.tune == "all":
             first, tuned = 0, fit_wrapped(estimator, windows.X, windows.y)
         else:
             first, tuned = windows.first_fit(estimator)
         self.link_ = tuned.measure.link_
         once = self.tune == "all" or (self.tune == "first" and windows.can_tune(tuned))
-        self.estimator_ = frozen(tuned.estimator) if once else clone(estimator)
+        self.estimator_ = with_choices_fixed(tuned.estimator) if once else clone(estimator)
         self.measures_, self.pvalues_ = np.full((2, len(windows.stops)), np.nan)
-        if hasattr(tuned.measure, "pvalue_") and not judge.always_resample:
+        if hasattr(tuned.measure, "pvalue_") and not tester.always_resample:
             scanned = windows.scan(self.estimator_)
             if scanned is not None:
                 self.measures_[first:] = scanned[0][first:]
                 self.pvalues_[first:] = np.exp(scanned[1][first:])
 
-        def run(numbers: Array, judge: Judge) -> list[Outcome]:
+        def run(numbers: Array, tester: Tester) -> list[Tested]:
             size = max(-(-len(numbers) // _MOST_TASKS), 1)
             tasks = [numbers[part] for part in row_slices(len(numbers), size)]
-            done = runner.map(partial(windows.test, self.estimator_, judge), tasks, "windows")
+            done = runner.map(partial(windows.test, self.estimator_, tester), tasks, "windows")
             return [outcome for outcomes in done for outcome in outcomes]
 
         left = first + np.flatnonzero(np.isnan(self.measures_[first:]))
-        outcomes = run(left, judge)
+        outcomes = run(left, tester)
         self.measures_[left] = [outcome.measure for outcome in outcomes]
-        self.pvalues_[left] = [outcome.pvalue for outcome in outcomes]
+        self.pvalues_[left] = [outcome.result.pvalue for outcome in outcomes]
         if np.isnan(self.measures_).all():
             # No window has enough rows; fitting one says how many are needed.
-            judge(fit_wrapped(self.estimator_, *windows.rows(-1)))
+            tester(fit_wrapped(self.estimator_, *windows.rows(-1)))
         self.significant_ = self.pvalues_ <= self.level
         # Extra resamples depend on the other windows, so they serve the overall p-value alone.
         refined = self.pvalues_.copy()
-        refined[left] = below_the_floor(
-            outcomes,
+        refined[left] = refine_smallest_pvalues(
+            [outcome.result for outcome in outcomes],
             lambda hidden, longer: run(left[hidden], longer),
-            judge,
+            tester,
             "fdr",
             self.level,
             True,
         )
         self.pvalue_: Any = simes(refined)
-        warn_constant([name for outcome in outcomes for name in outcome.constants])
+        return [caution for outcome in outcomes for caution in outcome.result.warnings]
 
-    def _fit_networks(self, windows: Windows, runner: Runner, n_columns: int) -> None:
+    def _fit_networks(
+        self, network: CausalityNetwork, windows: Windows, runner: Runner, n_columns: int
+    ) -> list[Caution]:
         cells = len(windows.stops) * n_columns**2
         if cells > MOST_CELLS // 2:
             raise ValueError(
                 f"{len(windows.stops):,} networks of {n_columns} series are past the limit of "
                 f"{MOST_CELLS // 2:,} cells. Use step={self.step * -(-2 * cells // MOST_CELLS)}."
             )
-        self.estimator_ = clone(self.estimator)
+        self.estimator_ = clone(network)
         work = partial(windows.network, self.estimator_)
         fitted = runner.map(work, range(len(windows.stops)), "windows")
         networks = {at: each for at, each in enumerate(fitted) if not isinstance(each, Exception)}
@@ -275,7 +287,7 @@ class RollingWindow(BaseAnalysis):
             self.significant_[at] = network.adjacency_
         self.pvalue_ = np.apply_along_axis(simes, 0, self.pvalues_)
         np.fill_diagonal(self.pvalue_, np.nan)
-        warn_constant([name for network in networks.values() for name in network._constants])
+        return [caution for network in networks.values() for caution in network._cautions]
 
     def _frequent_links(self) -> dict[str, tuple[int, int]]:
         rates = np.nan_to_num(self.acceptance_rate_)

@@ -8,10 +8,12 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_causality._inference.result import warn
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._tables.table import Table, read_target
 from sklearn_causality.analyses._network import BaseLinks
-from sklearn_causality.analyses._outcome import split_test
+from sklearn_causality.analyses._origins import origins
+from sklearn_causality.analyses._testing import split_test
 from sklearn_causality.analyses._wrapped import timeline_of
 from sklearn_causality.measures._doc import shared_doc
 from sklearn_causality.plotting import plot_bars
@@ -62,14 +64,13 @@ class CausalSelector(SelectorMixin, BaseLinks):
         table = self._read(X)
         self._effect = read_target(y, table)[1]
         links = self._find(X, y)
-        columns = links.columns
         estimator = split_test(self._pair_estimator())[0]
-        if set(links.names) <= set(map(str, table.names)):
-            # A pipeline may have moved the columns.
-            columns = [[*map(str, table.names)].index(name) for name in links.names]
+        fixed = list(timeline_of(estimator, table, y).columns)
+        columns = np.array(origins(links.transformers, X, links.columns, fixed))
         self.support_ = np.zeros(len(table.names), dtype=bool)
-        self.support_[columns] = self.adjusted_pvalues_ <= self.level
-        self.support_[list(timeline_of(estimator, table, y).columns)] = True
+        self.support_[columns[(self.adjusted_pvalues_ <= self.level) & (columns >= 0)]] = True
+        self.support_[fixed] = True
+        warn(links.cautions)
         return self
 
     def transform(self, X: Any) -> Any:

@@ -9,11 +9,11 @@ from sklearn.pipeline import Pipeline
 
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._parameters import check_count
-from sklearn_causality._scope import one_blas_thread
 from sklearn_causality._tables.rows import TooFewRowsError
 from sklearn_causality._tables.table import Table
 from sklearn_causality._tables.timeline import Timeline
-from sklearn_causality.analyses._outcome import UNTESTED, Judge, Outcome
+from sklearn_causality._threads import one_blas_thread
+from sklearn_causality.analyses._testing import UNTESTED, Tested, Tester
 from sklearn_causality.analyses._wrapped import (
     Fitted,
     fit_wrapped,
@@ -21,6 +21,9 @@ from sklearn_causality.analyses._wrapped import (
     timeline_of,
     without_transformers,
 )
+from sklearn_causality.measures._base import BaseMeasure
+from sklearn_causality.measures._fast_paths import fast_paths_of
+from sklearn_causality.preprocessing import Difference, LogReturns
 
 _LEAST_TUNING_STEPS = 100
 
@@ -63,7 +66,8 @@ class Windows:
     def rows(self, number: int) -> tuple[Any, Any]:
         """Return X and y of one window, oldest first."""
         first, last = np.searchsorted(self.clock, [self.starts[number], self.stops[number]])
-        return take_rows(self.X, self.y, self.order[first:last])
+        rows = self.order[first:last]
+        return take_rows(self.X, rows), take_rows(self.y, rows)
 
     def first_fit(self, estimator: Any) -> tuple[int, Fitted]:
         """Fit the earliest window that has enough complete rows; return its number too."""
@@ -82,12 +86,12 @@ class Windows:
             too_short or first.series.constant.any() or 2 * first.measure.n_samples_ < n_rows
         )
 
-    def test(self, estimator: Any, judge: Judge, numbers: Array) -> list[Outcome]:
+    def test(self, estimator: Any, tester: Tester, numbers: Array) -> list[Tested]:
         """Fit and test some windows; one that falls in a gap of the data is left untested."""
         outcomes = []
         for number in numbers:
             try:
-                outcomes.append(judge(fit_wrapped(estimator, *self.rows(number))))
+                outcomes.append(tester(fit_wrapped(estimator, *self.rows(number))))
             except TooFewRowsError:
                 outcomes.append(UNTESTED)
         return outcomes
@@ -95,7 +99,7 @@ class Windows:
     def network(self, network: Any, number: int) -> Any:
         """Fit a network in one window; return the error if it falls in a gap of the data."""
         try:
-            return clone(network).set_params(n_jobs=1, verbose=0).fit(self.rows(number)[0])
+            return clone(network).set_params(n_jobs=1, verbose=0)._fit_quietly(self.rows(number)[0])
         except TooFewRowsError as error:
             return error
 
@@ -104,13 +108,15 @@ class Windows:
         steps = estimator.steps[:-1] if isinstance(estimator, Pipeline) else []
         measure = estimator[-1] if isinstance(estimator, Pipeline) else estimator
         # A step that only looks back a fixed number of rows can be applied once for all windows.
-        lookbacks: list[Any] = [getattr(step, "lookback", None) for _, step in steps]
-        if None in lookbacks or not hasattr(measure, "scan_windows"):
+        looks_back = all(type(step) in (Difference, LogReturns) for _, step in steps)
+        if not (looks_back and isinstance(measure, BaseMeasure)):
             return None
         X = without_transformers(estimator, self.X, self.y)[1]
-        starts = np.minimum(self.starts + sum(lookbacks), self.stops - 1)
-        with one_blas_thread:
-            return measure.scan_windows(measure.read(Table(X), self.y), starts, self.stops)
+        starts = np.minimum(self.starts + sum(step.lookback for _, step in steps), self.stops - 1)
+        series = measure._read(Table(X), self.y)
+        lags = measure._requested_lags(len(series.values))
+        with one_blas_thread():
+            return fast_paths_of(measure).windows(series, lags, starts, self.stops)
 
 
 def _clock(table: Table, timeline: Timeline) -> tuple[Array, Array]:

@@ -1,20 +1,23 @@
-"""Reaching the measure inside a pipeline or a search."""
+"""Fitting a measure, a pipeline or a search, and keeping what its test must know."""
 
 from dataclasses import dataclass
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import clone
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.model_selection import TimeSeriesSplit, check_cv
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
+from sklearn.utils.metadata_routing import get_routing_for_object
 
+from sklearn_causality._inference.procedure import Searched
 from sklearn_causality._numerics.device import Array
-from sklearn_causality._scope import related_fits
 from sklearn_causality._tables.series import SeriesSet
 from sklearn_causality._tables.table import Table, read_target
 from sklearn_causality._tables.timeline import Timeline, read_timeline
-from sklearn_causality.measures._base import Searched
+from sklearn_causality.analyses._nesting import first_measure, is_search, rebuilt
+from sklearn_causality.measures._base import BaseMeasure, fit_measure
+from sklearn_causality.preprocessing._base import SeriesTransformer
 
 
 @dataclass(frozen=True)
@@ -27,130 +30,142 @@ class Fitted:
     searched: Searched
 
 
-def is_search(estimator: Any) -> bool:
-    """Tell a hyperparameter search from other estimators."""
-    return hasattr(estimator, "refit") and hasattr(estimator, "estimator")
-
-
-def _is_measure(estimator: Any) -> bool:
-    return hasattr(estimator, "null_sampler")
-
-
-def innermost(estimator: Any) -> tuple[Any, str]:
-    """Return the measure inside an estimator, and the prefix of its parameters' names."""
-    if isinstance(estimator, Pipeline):
-        step, inner = estimator.steps[-1]
-    elif is_search(estimator):
-        step, inner = "estimator", estimator.estimator
-    elif _is_measure(estimator):
-        return estimator, ""
-    else:
-        raise ValueError(
-            "estimator must be a measure (a subclass of BaseMeasure), a Pipeline that ends in "
-            f"one, or a search over either; got {estimator!r}. An analysis takes the pipeline as "
-            "its estimator, not the other way round."
-        )
-    measure, prefix = innermost(inner)
-    return measure, f"{step}__{prefix}"
-
-
-def fit_wrapped(estimator: Any, X: Any, y: Any) -> Fitted:
-    """Fit a copy of a measure, a pipeline or a search."""
-    innermost(estimator)
-    fitted = clone(estimator)
-    if _is_measure(fitted):
-        table = Table(X)
-        series = fitted.read(table, y)
-        table.record(fitted, reset=True)
-        return Fitted(fitted, fitted.fit_series(series), series, {})
-    ordered = oldest_first(fitted, X, y)
-    if ordered[0] is not X and isinstance(getattr(fitted, "cv", None), TimeSeriesSplit):
-        raise ValueError(
-            "X is newest first, so TimeSeriesSplit would train on the future. Sort X by date, "
-            "oldest first."
-        )
-    X, y = ordered
-    with related_fits():
-        fitted.fit(X, y)
-    inner = fitted
-    searched: dict[str, list[Any]] = {}
-    while not _is_measure(inner):
-        if is_search(inner):
-            _check_search(inner, X, y)
-            searched |= _searched_values(inner)
-            inner = inner.best_estimator_
-        else:
-            X = inner[:-1].transform(X) if len(inner) > 1 else X
-            inner = inner[-1]
-    if {"cause", "effect"} & set(searched):
+def fit_wrapped(estimator: Any, X: Any, y: Any, groups: Any = None) -> Fitted:
+    """Fit a copy of a measure, a pipeline or a search; ``groups`` goes to a search's splitter."""
+    first_measure(estimator)
+    estimator = rebuilt(estimator, lambda measure: measure)
+    order = _sorting_order(estimator, X, y)
+    if order is not None:
+        if isinstance(getattr(estimator, "cv", None), TimeSeriesSplit):
+            raise ValueError(
+                "X is newest first, so TimeSeriesSplit would train on the future. Sort X by date, "
+                "oldest first."
+            )
+        X, y, groups = (take_rows(part, order) for part in (X, y, groups))
+    fitted = _fit_in_place(estimator, X, y, groups)
+    if {"cause", "effect"} & set(fitted.searched):
         raise ValueError(
             "A search over cause or effect picks the luckiest pair, whose p-value cannot hold. "
             "Use CausalityNetwork, which allows for the number of pairs."
         )
-    return Fitted(fitted, inner, inner.read(Table(X), y), searched)
+    return fitted
 
 
-def frozen(fitted: Any) -> Any:
-    """Return an unfitted copy in which searches and automatic choices are replaced by results."""
-    if is_search(fitted):
-        return frozen(fitted.best_estimator_)
-    if isinstance(fitted, Pipeline):
-        return clone(fitted).set_params(**{fitted.steps[-1][0]: frozen(fitted[-1])})
-    return fitted.frozen()
+def _fit_in_place(estimator: Any, X: Any, y: Any, groups: Any) -> Fitted:
+    if isinstance(estimator, BaseMeasure):
+        return Fitted(estimator, estimator, fit_measure(estimator, X, y), {})
+    if isinstance(estimator, Pipeline):
+        if len(estimator) > 1:
+            transformers = estimator[:-1]
+            X = transformers.fit_transform(X, y)
+            estimator.steps[:-1] = transformers.steps
+        inner = _fit_in_place(estimator[-1], X, y, groups)
+        return Fitted(estimator, inner.measure, inner.series, inner.searched)
+    _run_search(estimator, X, y, groups)
+    # The search's own refit does not say which series its measure saw.
+    inner = _fit_in_place(estimator.best_estimator_, X, y, groups)
+    searched = {**_searched_values(estimator), **inner.searched}
+    return Fitted(estimator, inner.measure, inner.series, searched)
 
 
-def without_transformers(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
-    """Apply a pipeline's transformers once; return its last step and their output."""
+def _run_search(search: Any, X: Any, y: Any, groups: Any) -> None:
+    if not search.refit:
+        raise ValueError("The search must have refit=True, so that there is a measure to test.")
+    timeline = timeline_of(search, Table(X), y)
+    splitter = check_cv(getattr(search, "cv", None))
+    split_by = {}
+    if get_routing_for_object(splitter).consumes("split", ["groups"]):
+        if groups is None and len(timeline.labels) > 1:
+            groups = timeline.restore(timeline.group)
+        split_by = {"groups": groups}
+    subsamples = getattr(search, "resource", None) == "n_samples"
+    splits = splitter.split(timeline.order, y, **split_by)
+    if subsamples or not all(_keeps_lags(timeline, *split) for split in splits):
+        raise ValueError(
+            f"This {type(search).__name__} shuffles or subsamples the rows, which destroys the "
+            "lags. Use GridSearchCV or RandomizedSearchCV, with TimeSeriesSplit, an unshuffled "
+            "KFold, or a splitter of whole groups."
+        )
+    search.fit(X, y, **split_by)
+    if np.isnan(getattr(search, "best_score_", 0.0)):
+        # A search turns errors in scoring into warnings. With no score at all, show the error.
+        clone(search).set_params(error_score="raise").fit(X, y, **split_by)
+
+
+def _keeps_lags(timeline: Timeline, train: Array, test: Array) -> bool:
+    """Tell whether nearly every row of a split still follows the row that it followed in time."""
+    place = timeline.restore(np.arange(len(timeline.order)))
+    for rows in (train, test):
+        places = place[rows]
+        group = timeline.group[places]
+        order = np.argsort(group, kind="stable")
+        breaks = (np.diff(places[order]) != 1) & (np.diff(group[order]) == 0)
+        # Blocks leave a few seams in each recording; any shuffle leaves one every few rows.
+        if breaks.sum() > len(np.unique(group)) + len(rows) // 20:
+            return False
+    return True
+
+
+def _searched_values(search: Any) -> dict[str, list[Any]]:
+    """Return the values tried for each of the measure's parameters that had more than one."""
+    tried: dict[str, dict[str, Any]] = {}
+    for params in search.cv_results_["params"]:
+        measure = first_measure(clone(search.estimator).set_params(**clone(params, safe=False)))
+        for name, value in (measure.get_params(deep=False) | {"class": type(measure)}).items():
+            tried.setdefault(name, {})[repr(value)] = value
+    return {name: list(values.values()) for name, values in tried.items() if len(values) > 1}
+
+
+def without_transformers(estimator: Any, X: Any, y: Any) -> tuple[Any, Any, list[Any]]:
+    """Apply a pipeline's transformers once; return its last step, their output, and them."""
+    transformers = []
     while isinstance(estimator, Pipeline):
         if len(estimator) > 1:
-            X = clone(estimator[:-1]).fit_transform(X, y)
+            transformers.append(clone(estimator[:-1]))
+            X = transformers[-1].fit_transform(X, y)
         estimator = estimator[-1]
-    return estimator, X
+    return estimator, X, transformers
 
 
 def timeline_of(estimator: Any, table: Table, y: Any) -> Timeline:
     """Read the order of the rows that go into an estimator."""
-    measure = innermost(estimator)[0]
+    measure = first_measure(estimator)
+    time, groups = measure.time, measure.groups
     first = estimator
     while is_search(first) or isinstance(first, Pipeline):
         first = first.estimator if is_search(first) else first[0]
-    if measure.groups is not None and getattr(first, "groups", "not used") is None:
-        raise ValueError(
-            f"The measure has groups={measure.groups!r}, but {type(first).__name__} has none and "
-            "would reach across recordings. Give it the same groups."
-        )
-    time, groups = (
-        getattr(measure, role) if getattr(first, role, None) is None else getattr(first, role)
-        for role in ("time", "groups")
-    )
+    if isinstance(first, SeriesTransformer):
+        if groups is not None and first.groups is None:
+            raise ValueError(
+                f"The measure has groups={groups!r}, but {type(first).__name__} has none and "
+                "would reach across recordings. Give it the same groups."
+            )
+        time, groups = time if first.time is None else first.time, first.groups
     return read_timeline(table, time, groups, None if y is None else read_target(y, table)[2])
 
 
-def take_rows(X: Any, y: Any, rows: Array) -> tuple[Any, Any]:
-    """Return some rows of X and of y, each in its own library."""
-    return _safe_indexing(X, rows), None if y is None else _safe_indexing(y, rows)
+def take_rows(data: Any, rows: Array) -> Any:
+    """Return some rows of a table, a series or None, in its own library."""
+    if data is None:
+        return None
+    if hasattr(data, "iloc"):
+        return data.iloc[rows]
+    if nw.dependencies.is_into_dataframe(data) or nw.dependencies.is_into_series(data):
+        return nw.from_native(data, eager_only=True, allow_series=True)[rows].to_native()
+    if hasattr(data, "__array_namespace__") and not isinstance(data, np.ndarray):
+        xp = data.__array_namespace__()
+        return xp.take(data, xp.asarray(rows, device=data.device), axis=0)
+    return (data if hasattr(data, "shape") else np.asarray(data))[rows]
 
 
 def oldest_first(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
     """Sort dated rows before a pipeline, whose steps may drop the dates, or a search."""
-    if _is_measure(estimator):
-        return X, y
+    order = _sorting_order(estimator, X, y)
+    return (X, y) if order is None else (take_rows(X, order), take_rows(y, order))
+
+
+def _sorting_order(estimator: Any, X: Any, y: Any) -> Array | None:
+    if isinstance(estimator, BaseMeasure):
+        return None
     timeline = timeline_of(estimator, Table(X), y)
-    return take_rows(X, y, timeline.order) if timeline.newest_first else (X, y)
-
-
-def _check_search(search: Any, X: Any, y: Any) -> None:
-    if not search.refit:
-        raise ValueError("The search must have refit=True, so that there is a measure to test.")
-    if np.isnan(getattr(search, "best_score_", 0.0)):
-        # A search turns errors in scoring into warnings. With no score at all, show the error.
-        clone(search).set_params(error_score="raise").fit(X, y)
-
-
-def _searched_values(search: Any) -> dict[str, list[Any]]:
-    """Return the values tried for each parameter that had more than one, by its own name."""
-    tried: dict[str, dict[str, Any]] = {}
-    for candidate in search.cv_results_["params"]:
-        for name, value in candidate.items():
-            tried.setdefault(name.rpartition("__")[2], {})[repr(value)] = value
-    return {name: list(values.values()) for name, values in tried.items() if len(values) > 1}
+    return timeline.order if timeline.newest_first else None

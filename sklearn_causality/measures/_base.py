@@ -1,9 +1,6 @@
-"""The protocol between measures and analyses, with a plain default for every step."""
+"""The base of all measures: reading a table, planning the lags, and storing what was asked."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -12,46 +9,34 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_causality._inference.aspects import DISTRIBUTION, MEAN
+from sklearn_causality._inference.procedure import Procedure
+from sklearn_causality._inference.resampling import Measured, standard_score
+from sklearn_causality._inference.result import cautions_of, warn
 from sklearn_causality._numerics.device import Array
-from sklearn_causality._numerics.gram import resolve_rank
 from sklearn_causality._parameters import check_choice
 from sklearn_causality._random import RandomState, draw_seed
-from sklearn_causality._scope import one_blas_thread, warn_constant
 from sklearn_causality._summary import labelled_lines
-from sklearn_causality._tables.lags import Lags, parse_lags
+from sklearn_causality._tables.lags import Lags, OpenLags, parse_lags
 from sklearn_causality._tables.roles import read_series
 from sklearn_causality._tables.rows import LaggedRows, lagged_rows
 from sklearn_causality._tables.series import SeriesSet
 from sklearn_causality._tables.table import Column, Columns, Table
-from sklearn_causality.measures._choices import SideInformation, nonlinear_lags, side_information
+from sklearn_causality._threads import threads_for
 from sklearn_causality.measures._doc import shared_doc
-from sklearn_causality.measures._samplers import (
-    NewEffect,
-    NoEvidence,
-    Recomputing,
-    Sampler,
-    rows_for_test,
-)
+from sklearn_causality.measures._fast_paths import FastPaths, overrides
 
-Searched = Mapping[str, list[Any]]
-
+# A search ranks candidates, for which a rough null mean and spread will do. Long series give
+# large scores, so they need still fewer resamples.
 _SCORE_RESAMPLES, _MANY_ROWS = 24, 10_000
-# Below this many values, BLAS threads cost more than they give.
-_THREADED_CELLS = 20_000
-
-
-def threads_for(series: SeriesSet) -> AbstractContextManager[None]:
-    """Keep BLAS to one thread unless the series are long enough to gain from more."""
-    return one_blas_thread if series.values.size < _THREADED_CELLS else nullcontext()
 
 
 @shared_doc
 class BaseMeasure(BaseEstimator, ABC):
     """Base class of all measures. A subclass needs only :meth:`compute`.
 
-    Every other method has a default that works for any measure, and can be overridden where a
-    measure knows a faster way. Set the class attribute ``whole_distribution`` to False if the
-    measure only asks about the effect's mean.
+    Set the class attribute ``whole_distribution`` to False if the measure only asks about the
+    effect's mean. Every analysis honours an override of :meth:`fit` or :meth:`compute`.
 
     Parameters
     ----------
@@ -66,7 +51,6 @@ class BaseMeasure(BaseEstimator, ABC):
     """
 
     whole_distribution = True
-    conditional = True
 
     def __init__(
         self,
@@ -122,10 +106,10 @@ class BaseMeasure(BaseEstimator, ABC):
             The fitted measure.
         """
         table = Table(X)
-        series = self.read(table, y)
+        series = self._read(table, y)
         table.record(self, reset=True)
-        self.fit_series(series)
-        warn_constant(series.constant_names)
+        self._fit_series(series)
+        self._report(series)
         return self
 
     def score(self, X: Any, y: Any = None, sample_weight: None = None) -> float:
@@ -146,13 +130,13 @@ class BaseMeasure(BaseEstimator, ABC):
             What a search over the measure's parameters should maximise.
         """
         series = self._read_again(X, y, scoring=True, sample_weight=sample_weight)
-        with threads_for(series):
-            rows = self.build_rows(series, self.lag_plan_)
-            if rows.uninformative:
+        with threads_for(series.values.size):
+            measured = self._measured(series)
+            if measured.rows.uninformative:
                 return 0.0
-            count = _SCORE_RESAMPLES if len(rows) <= _MANY_ROWS else _SCORE_RESAMPLES // 3
-            null = self.null_measures(series, count, self._seed)
-            return standard_score(self.compute(rows), null)
+            count = _SCORE_RESAMPLES if len(measured.rows) <= _MANY_ROWS else _SCORE_RESAMPLES // 3
+            null = self._null_measures(measured, count, self._seed)
+            return standard_score(self.compute(measured.rows), null)
 
     def summary(self) -> str:
         """Describe the result in a few lines.
@@ -172,7 +156,7 @@ class BaseMeasure(BaseEstimator, ABC):
         }
         return labelled_lines(f"{type(self).__name__}: {self.question_}", lines)
 
-    def read(self, table: Table, y: Any = None) -> SeriesSet:
+    def _read(self, table: Table, y: Any = None) -> SeriesSet:
         """Pick this measure's series from a table."""
         return read_series(
             table,
@@ -186,17 +170,22 @@ class BaseMeasure(BaseEstimator, ABC):
             symbols=self._takes_symbols(),
         )
 
-    def fit_series(self, series: SeriesSet) -> Self:
-        """Fit on series that have been read already."""
+    def _report(self, series: SeriesSet) -> None:
+        """Warn about the series of a fit. An analysis takes them instead: see ``fit_measure``."""
+        warn(cautions_of(series))
+
+    def _fit_series(self, series: SeriesSet) -> Self:
+        """Fit on series that have been read already, with no warning."""
         self._seed = draw_seed(self.random_state)
-        with threads_for(series):
-            lags = self.fixed_lags(series)
-            self._check_size(series, lags)
-            if lags is not None and lags.scan:
-                lags = self._narrow(series, lags)
-            self.lag_plan_ = lags or self.choose_lags(series)
-            rows = self.build_rows(series, self.lag_plan_)
-            self.measure_ = float(self._fit_rows(rows, series))
+        with threads_for(series.values.size):
+            request = self._requested_lags(len(series.values))
+            self._check_size(series, request)
+            self.lag_plan_ = self._procedure().plan(series, request)
+            rows = self._build_rows(series, self.lag_plan_)
+            value = self._learn(rows, series)
+            if value is None or overrides(self, "compute", since="_learn"):
+                value = 0.0 if rows.uninformative else self.compute(rows)
+        self.measure_ = float(value)
         cause = self.lag_plan_.cause
         whole = isinstance(self.lags, Integral | str) or self.lag_plan_.scan
         self.lags_ = (max(cause) or self.lag_plan_.restricted) if whole else list(cause)
@@ -206,95 +195,52 @@ class BaseMeasure(BaseEstimator, ABC):
         self._first_time = None if times is None else np.fmin.reduce(times)
         return self
 
-    def fixed_lags(self, series: SeriesSet) -> Lags | None:
-        """Return the lags that the user set; None for "auto"."""
+    def _requested_lags(self, n_rows: int) -> Lags | OpenLags:
+        """Read ``lags`` and ``kind``. From here on, the same time is lag 0 and nothing else."""
         check_choice("kind", self.kind, ("lagged", "instantaneous"))
-        instantaneous = self.kind == "instantaneous"
-        return parse_lags(self.lags, len(series.values), instantaneous, int(self.conditional))
+        same_time, least = self.kind == "instantaneous", int(self._procedure().conditional)
+        return parse_lags(self.lags, n_rows, same_time, least) or OpenLags(same_time)
 
-    def choose_lags(self, series: SeriesSet) -> Lags:
-        """Choose the lags for ``lags="auto"``."""
-        return nonlinear_lags(series, self.kind == "instantaneous", self.whole_distribution)
+    def _procedure(self) -> Procedure:
+        """Say how the lags are chosen and how the link is tested."""
+        return Procedure(DISTRIBUTION if self.whole_distribution else MEAN)
 
-    def build_rows(self, series: SeriesSet, lags: Lags) -> LaggedRows:
+    def _has_own_test(self) -> bool:
+        """Tell whether the procedure's default test was written for this ``compute``."""
+        return not overrides(self, "compute", since="_procedure")
+
+    def _build_rows(self, series: SeriesSet, lags: Lags) -> LaggedRows:
         """Build the rows that :meth:`compute` takes."""
-        return lagged_rows(series, lags, conditional=self.conditional)
+        return lagged_rows(series, series.question(lags, self._procedure().conditional))
 
-    def frozen(self) -> Self:
+    def _measured(self, series: SeriesSet) -> Measured:
+        return Measured(
+            self.compute, series, self.lag_plan_, self._build_rows(series, self.lag_plan_)
+        )
+
+    def _null_measures(self, measured: Measured, count: int, seed: int) -> Array:
+        """Return values that the measure takes on data with no link."""
+        procedure = self._procedure() if self._has_own_test() else BaseMeasure._procedure(self)
+        return procedure.null_measures(measured, count, np.random.default_rng(seed))
+
+    def _null_mean(self, series: SeriesSet, seed: int) -> float | None:
+        """Return the measure's mean with no link, where users should be shown it."""
+        return None
+
+    def _with_choices_fixed(self) -> Self:
         """Return an unfitted copy that keeps what the fit chose."""
         automatic = isinstance(self.lags, str)
         return clone(self).set_params(**({"lags": self.lag_plan_} if automatic else {}))
 
-    def null_sampler(self, series: SeriesSet, searched: Searched) -> Sampler:
-        """Prepare the default test. ``searched`` holds the values that a wrapped search tried."""
-        lags = self.lag_plan_
-        if "lags" in searched:
-            # The search looked at the effect, so its choice is no hypothesis of the user's.
-            automatic = self.choose_lags(series)
-            lags = replace(automatic, null=max(automatic.null, lags.null))
-        rows = rows_for_test(series, lags)
-        return NoEvidence() if rows.uninformative else self._sampler(rows)
-
-    def null_measures(self, series: SeriesSet, count: int, seed: int) -> Array:
-        """Return ``count`` values that the measure takes on data with no link."""
-        resample = NewEffect.of(lagged_rows(series, self.lag_plan_), self.whole_distribution)
-        sampler = Recomputing(self, self.build_rows(series, self.lag_plan_), resample)
-        return sampler.draw(np.random.default_rng(seed), count)
-
-    def bias(self, series: SeriesSet, seed: int) -> float | None:
-        """Return the measure's mean with no link, where users should be shown it."""
-        return None
-
-    def scan_windows(
-        self, series: SeriesSet, starts: Array, stops: Array
-    ) -> tuple[Array, Array] | None:
-        """Return measures and log p-values of many windows at once, or None if there is no way.
-
-        A window with a NaN measure is then fitted on its own.
-        """
-        return None
-
-    def scan_pairs(self, series: SeriesSet, effects: list[int]) -> tuple[Array, Array] | None:
-        """Return measures and log p-values, [cause, effect], given all other series; or None."""
-        return None
-
-    def conditions_on_all(self, series: SeriesSet) -> bool:
-        """Tell whether a network's side information can simply be every other series."""
-        return len(series.names) <= 3
-
-    def choose_given(
-        self, series: SeriesSet, effect: int, causes: list[int]
-    ) -> list[SideInformation]:
-        """Choose the side information of each cause of one effect, as positions in ``series``."""
-        lags = self.fixed_lags(series)
-        return side_information(
-            series, effect, causes, lags, self.whole_distribution, self._is_nonlinear()
-        )
-
-    def _check_size(self, series: SeriesSet, lags: Lags | None) -> None:
+    def _check_size(self, series: SeriesSet, lags: Lags | OpenLags) -> None:
         """Refuse a job that is past a limit before any work is done on it."""
-        if hasattr(self, "max_rank"):
-            resolve_rank(self.max_rank, len(series.values))
 
-    def _narrow(self, series: SeriesSet, lags: Lags) -> Lags:
-        """Choose the measure's orders among the lags that the test scans."""
-        own = self.choose_lags(series)
-        return replace(
-            lags, cause=own.cause[: lags.null], restricted=min(own.restricted, lags.null)
-        )
-
-    def _fit_rows(self, rows: LaggedRows, series: SeriesSet) -> float:
-        """Store what the measure learns from its rows, and return its value."""
-        return 0.0 if rows.uninformative else self.compute(rows)
-
-    def _sampler(self, rows: LaggedRows) -> Sampler:
-        return Recomputing(self, rows, NewEffect.of(rows, self.whole_distribution))
+    def _learn(self, rows: LaggedRows, series: SeriesSet) -> float | None:
+        """Store what the measure learns from its rows; return its value if that came for free."""
+        return None
 
     def _takes_symbols(self) -> bool:
         return False
-
-    def _is_nonlinear(self) -> bool:
-        return True
 
     def _details(self) -> dict[str, str]:
         return {}
@@ -302,11 +248,11 @@ class BaseMeasure(BaseEstimator, ABC):
     def _describe(self, series: SeriesSet) -> tuple[str, str]:
         causes = ", ".join(series.names[place] for place in series.causes)
         given = dict.fromkeys([*series.names[1 : 1 + series.n_given], *series.controls])
-        tense = "present" if 0 in self.lag_plan_.cause else "past"
-        aspect = "distribution" if self.whole_distribution else "mean"
+        tense = "present" if self.lag_plan_.same_time else "past"
+        aspect = self._procedure().aspect.name
         ending = series.names[0] + (f", given {', '.join(given)}" if given else "")
         question = f"does the {tense} of {causes} help to predict the {aspect} of {ending}?"
-        arrow = "↔" if self.lag_plan_.cause == (0,) else "→"
+        arrow = "↔" if self.lag_plan_.same_time else "→"
         return f"{causes} {arrow} {ending}", question
 
     def _read_again(self, X: Any, y: Any, scoring: bool, sample_weight: None = None) -> SeriesSet:
@@ -315,7 +261,7 @@ class BaseMeasure(BaseEstimator, ABC):
             raise ValueError("sample_weight is not supported: rows of a series are not separable.")
         table = Table(X)
         table.record(self, reset=False)
-        series = self.read(table, y)
+        series = self._read(table, y)
         times, first = series.timeline.times, self._first_time
         backward = scoring and series.timeline.newest_first and first is not None
         if backward and times is not None and np.fmax.reduce(times) < first:
@@ -325,6 +271,10 @@ class BaseMeasure(BaseEstimator, ABC):
                 "oldest first."
             )
         return series
+
+    def __fast_paths__(self) -> FastPaths:
+        """Return the measure's ways of doing many fits at once; by default, none."""
+        return FastPaths()
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "question_")
@@ -336,7 +286,18 @@ class BaseMeasure(BaseEstimator, ABC):
         return tags
 
 
-def standard_score(value: float, null: Array) -> float:
-    """Return how many standard deviations ``value`` lies above the mean of ``null``."""
-    spread = float(null.std())
-    return float(value - null.mean()) / spread if spread > 1e-12 * abs(null.mean()) else 0.0
+def fit_measure(measure: BaseMeasure, X: Any, y: Any) -> SeriesSet:
+    """Call a measure's own ``fit``, and return the series that it ended up fitting.
+
+    A subclass may change the data on the way, and a test must see what the measure saw. The
+    warnings about those series are left to the caller.
+    """
+    seen: list[SeriesSet] = []
+    measure.__dict__["_report"] = seen.append
+    try:
+        measure.fit(X, y)
+    finally:
+        del measure.__dict__["_report"]
+    if not seen:
+        raise ValueError(f"{type(measure).__name__}.fit must call the fit of its base class.")
+    return seen[-1]

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from sklearn_causality._scope import warn_constant
+from sklearn_causality._inference.result import cautions_of, warn
 from sklearn_causality._tables.lags import Lags
 from sklearn_causality._tables.table import Column, Columns, Table
 from sklearn_causality.measures._geweke import Geweke
@@ -74,20 +74,20 @@ def geweke_decomposition(
         time=time,
         groups=groups,
     )
-    forward = measure.read(Table(X))
+    forward = measure._read(Table(X))
     last = len(forward.names) - 1
     backward = forward.select(last, list(range(1, last)), [0])
     if len(forward.causes) > 1:
         raise ValueError(f"first must be one column; got {first!r}.")
-    fixed = measure.fixed_lags(forward)
-    order = max((fixed or measure.choose_lags(series)).restricted for series in (forward, backward))
+    request, procedure = measure._requested_lags(len(forward.values)), measure._procedure()
+    order = max(procedure.plan(series, request).restricted for series in (forward, backward))
     lagged = Lags(tuple(range(1, order + 1)), order, order)
     parts = {
-        "forward": Geweke(lags=lagged).fit_series(forward.where_present(last)),
-        "backward": Geweke(lags=lagged).fit_series(backward.where_present(last)),
-        "instantaneous": Geweke(lags=Lags((0,), order, order)).fit_series(forward),
+        "forward": Geweke(lags=lagged)._fit_series(forward.where_present(last)),
+        "backward": Geweke(lags=lagged)._fit_series(backward.where_present(last)),
+        "instantaneous": Geweke(lags=Lags((0,), order, order))._fit_series(forward),
     }
-    warn_constant(forward.constant_names)
+    warn(cautions_of(forward))
     values = [part.measure_ for part in parts.values()]
     pvalues = {name: part.pvalue_ for name, part in parts.items()}
     return Decomposition(values[0], values[1], values[2], sum(values), pvalues, order)

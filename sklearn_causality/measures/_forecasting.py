@@ -13,16 +13,16 @@ from sklearn_causality._numerics.device import Array, Device
 from sklearn_causality._numerics.ridge import Folds
 from sklearn_causality._parameters import check_count
 from sklearn_causality._tables.new_rows import rows_like
-from sklearn_causality._tables.rows import LaggedRows, TooFewRowsError
+from sklearn_causality._tables.rows import LaggedRows, Layout, TooFewRowsError
 from sklearn_causality._tables.series import SeriesSet
 from sklearn_causality.measures._base import BaseMeasure
 
 
 class ForecastingMeasure(BaseMeasure):
-    """A measure whose full model can forecast. ``_fit_rows`` must store ``_layout``."""
+    """A measure whose full model can forecast. ``_learn`` must store ``_layout``."""
 
     whole_distribution = False
-    _layout: dict[str, Any]
+    _layout: Layout
 
     @abstractmethod
     def _predict(self, design: Array, device: Device) -> Array:
@@ -80,6 +80,12 @@ class ForecastingMeasure(BaseMeasure):
             predicted = self._predict(rows.design, series.device)
             forecasts[rows.steps] = rows.level + rows.unit * predicted
         return forecasts
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Format 1 kept the layout as a dict.
+        if isinstance(state.get("_layout"), dict):
+            state = state | {"_layout": Layout(**state["_layout"])}
+        super().__setstate__(state)
 
 
 def split_rows(cv: Any, rows: LaggedRows, seed: int) -> Folds:

@@ -1,30 +1,21 @@
 """Geweke's linear measure."""
 
-from dataclasses import replace
+import math
+from typing import Any
 
-import numpy as np
-
+from sklearn_causality._inference.linear_procedure import LinearProcedure, compare, linear_test
+from sklearn_causality._inference.linear_scans import all_pairs, all_windows
+from sklearn_causality._inference.linear_tests import BlockTests, f_test
+from sklearn_causality._inference.procedure import Procedure
+from sklearn_causality._inference.result import Result
 from sklearn_causality._numerics.device import Array, Device
-from sklearn_causality._numerics.groups import are_short, group_bounds
-from sklearn_causality._numerics.lag_order import bic_order, generous_orders
 from sklearn_causality._numerics.least_squares import coefficients, log_ratio
-from sklearn_causality._numerics.linear_tests import (
-    BlockTests,
-    compare_blocks,
-    f_test,
-    score_log_pvalues,
-    settle,
-    tested_ends,
-)
-from sklearn_causality._numerics.panel import panel_scores
-from sklearn_causality._tables.history import longest_order, read_history
-from sklearn_causality._tables.lags import Lags
-from sklearn_causality._tables.rows import LaggedRows, lagged_rows
+from sklearn_causality._tables.lags import Lags, OpenLags
+from sklearn_causality._tables.rows import LaggedRows
 from sklearn_causality._tables.series import SeriesSet
 from sklearn_causality.measures._doc import shared_doc
+from sklearn_causality.measures._fast_paths import FastPaths
 from sklearn_causality.measures._forecasting import ForecastingMeasure
-from sklearn_causality.measures._geweke_scans import all_pairs, all_windows
-from sklearn_causality.measures._samplers import Sampler, score_sampler
 
 
 @shared_doc
@@ -72,57 +63,19 @@ class Geweke(ForecastingMeasure):
         float
             The measure.
         """
-        return _measure(_compare(rows), len(rows))
+        return _measure(compare(rows), len(rows))
 
-    def choose_lags(self, series: SeriesSet) -> Lags:
-        """Choose the restricted order generously, then the cause's order within it by BIC."""
-        places = series.informative
-        history = read_history(series, places, longest_order(series, places, len(places)))
-        order = 1
-        if history is not None:
-            order = int(generous_orders(history.past, history.present[:, :1], [0], len(places))[0])
-        if self.kind == "instantaneous":
-            return Lags((0,), order, order)
-        return self._narrow(series, Lags((1,), order, order, scan=True))
+    def _procedure(self) -> Procedure:
+        return LinearProcedure()
 
-    def build_rows(self, series: SeriesSet, lags: Lags) -> LaggedRows:
-        """Build the rows; an automatic order keeps those on which it was chosen."""
+    def _build_rows(self, series: SeriesSet, lags: Lags) -> LaggedRows:
         if not lags.scan:
-            return lagged_rows(series, lags)
-        return lagged_rows(series, lags.for_test()).up_to(max(lags.cause))
+            return super()._build_rows(series, lags)
+        # An automatic order keeps the rows on which it was chosen.
+        return super()._build_rows(series, lags.for_test()).up_to(max(lags.cause))
 
-    def scan_windows(
-        self, series: SeriesSet, starts: Array, stops: Array
-    ) -> tuple[Array, Array] | None:
-        """Test all windows from weighted sums of one set of row products."""
-        lags = self.fixed_lags(series)
-        return None if lags is None else all_windows(series, lags, starts, stops)
-
-    def scan_pairs(self, series: SeriesSet, effects: list[int]) -> tuple[Array, Array] | None:
-        """Test all pairs from one factorisation."""
-        lags = self.fixed_lags(series)
-        return all_pairs(series, lags, effects) if self.kind == "lagged" else None
-
-    def conditions_on_all(self, series: SeriesSet) -> bool:
-        """Condition on all series while that leaves three rows a column."""
-        lags = self.fixed_lags(series)
-        # The instruments for short groups are weak, and run out long before the rows do.
-        rows_a_column = 20 if are_short(series.timeline.group) else 3
-        columns = len(series.names) * (3 if lags is None else lags.null)
-        return super().conditions_on_all(series) or rows_a_column * columns <= len(series.values)
-
-    def _narrow(self, series: SeriesSet, lags: Lags) -> Lags:
-        widest = lags.for_test()
-        rows = lagged_rows(series, widest)
-        tests = _compare(rows)
-        if tests is None:
-            return replace(widest, cause=(1,))
-        ends = tested_ends(rows.cause_lags, scan=True)
-        best = ends[bic_order(tests.full[0, 0, ends - 1], ends, len(rows))]
-        return replace(widest, cause=widest.cause[: rows.cause_lags[best - 1]])
-
-    def _fit_rows(self, rows: LaggedRows, series: SeriesSet) -> float:
-        tests = _compare(rows)
+    def _learn(self, rows: LaggedRows, series: SeriesSet) -> float:
+        tests = compare(rows)
         self._layout = rows.layout
         self._weights = (
             coefficients(rows.full, rows.effect) if tests is None else tests.weights[:, 0]
@@ -131,24 +84,12 @@ class Geweke(ForecastingMeasure):
         self.f_statistic_, self.f_pvalue_ = 0.0, 1.0
         if tests is not None:
             self.f_statistic_, self.f_pvalue_ = f_test(measure, rows.cause.shape[1], tests.dof)
-        lags = self.lag_plan_
-        if series.has_persistent_cause or lags.for_test() != lags:
-            rows = lagged_rows(series, lags.for_test(), augment=series.has_persistent_cause)
-            tests = _compare(rows)
-        log_pvalue = 0.0 if tests is None else _log_pvalue(rows, tests, lags.scan)
-        log_pvalue = float(settle(np.array(measure), np.array(log_pvalue)))
-        self.pvalue_ = float(np.exp(log_pvalue))
-        self.evidence_ = len(rows) * measure / 2 if are_short(rows.group) else abs(log_pvalue)
+        self.result_, self.evidence_ = linear_test(series, self.lag_plan_, measure)
+        self.pvalue_ = self.result_.pvalue
         return measure
 
     def _predict(self, design: Array, device: Device) -> Array:
         return design @ self._weights
-
-    def _sampler(self, rows: LaggedRows) -> Sampler:
-        return score_sampler(rows, nonlinear=False)
-
-    def _is_nonlinear(self) -> bool:
-        return False
 
     def _details(self) -> dict[str, str]:
         return {
@@ -156,26 +97,39 @@ class Geweke(ForecastingMeasure):
             "classical test": f"F = {self.f_statistic_:.4g}, p = {self.f_pvalue_:.3g}",
         }
 
+    def __fast_paths__(self) -> FastPaths:
+        """Return the ways to test all pairs, or all windows, at once."""
+        return _LinearFastPaths()
 
-def _compare(rows: LaggedRows) -> BlockTests | None:
-    if rows.uninformative:
-        return None
-    block = rows.restricted.shape[1] + np.arange(rows.cause.shape[1])
-    n_means = len(group_bounds(rows.group)[0])
-    return compare_blocks(rows.full, block[None], rows.effect[:, None], n_means)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "pvalue_" in state and "result_" not in state:
+            # Format 1 had one test, and kept only its p-value.
+            pvalue = state["pvalue_"]
+            log_pvalue = math.log(pvalue) if pvalue else -state["evidence_"]
+            result = Result(
+                pvalue, log_pvalue, test="robust score test", n_samples=state["n_samples_"]
+            )
+            state = state | {"result_": result}
+        super().__setstate__(state)
+
+
+class _LinearFastPaths(FastPaths):
+    def pairs(
+        self, series: SeriesSet, lags: Lags | OpenLags, effects: list[int]
+    ) -> tuple[Array, Array] | None:
+        return (
+            None
+            if lags.same_time
+            else all_pairs(series, lags if isinstance(lags, Lags) else None, effects)
+        )
+
+    def windows(
+        self, series: SeriesSet, lags: Lags | OpenLags, starts: Array, stops: Array
+    ) -> tuple[Array, Array] | None:
+        return all_windows(series, lags, starts, stops) if isinstance(lags, Lags) else None
 
 
 def _measure(tests: BlockTests | None, n_rows: int) -> float:
     if tests is None:
         return 0.0
     return float(log_ratio(tests.restricted[0, 0], tests.full[0, 0, -1], n_rows))
-
-
-def _log_pvalue(rows: LaggedRows, tests: BlockTests, scan: bool) -> float:
-    score = tests.score[0, 0]
-    if are_short(rows.group):
-        score = np.cumsum(
-            panel_scores(rows.effect, rows.restricted, rows.cause, rows.group)[1] ** 2
-        )
-    ends = tested_ends(rows.cause_lags[: len(score)], scan)
-    return float(score_log_pvalues(score, ends, tests.dof))

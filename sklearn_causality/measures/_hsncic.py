@@ -4,17 +4,18 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_causality._inference.procedure import Procedure
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.gram import factor_gram, median_gamma, resolve_rank
 from sklearn_causality._numerics.kernel_dependence import hsncic
 from sklearn_causality._parameters import check_positive
 from sklearn_causality._random import RandomState
+from sklearn_causality._tables.lags import Lags, OpenLags
 from sklearn_causality._tables.rows import LaggedRows
 from sklearn_causality._tables.series import SeriesSet
 from sklearn_causality._tables.table import Column, Columns
 from sklearn_causality.measures._base import BaseMeasure
 from sklearn_causality.measures._doc import shared_doc
-from sklearn_causality.measures._samplers import Sampler, score_sampler
 
 _ALPHA = 0.01
 # An error e in a Gram matrix's diagonal changes the trace of R by about e / alpha.
@@ -105,16 +106,18 @@ class HSNCIC(BaseMeasure):
         )
         return hsncic(with_cause, with_effect, given, self.alpha_)
 
-    def _fit_rows(self, rows: LaggedRows, series: SeriesSet) -> float:
+    def _procedure(self) -> Procedure:
+        return Procedure(gamma=getattr(self, "gammas_", [None])[0])
+
+    def _check_size(self, series: SeriesSet, lags: Lags | OpenLags) -> None:
+        resolve_rank(self.max_rank, len(series.values))
+
+    def _learn(self, rows: LaggedRows, series: SeriesSet) -> None:
         self.alpha_ = _ALPHA if self.alpha is None else check_positive("alpha", self.alpha)
         self.gammas_ = [
             median_gamma(points) if self.gamma is None else check_positive("gamma", self.gamma)
             for points in _spaces(rows)
         ]
-        return super()._fit_rows(rows, series)
-
-    def _sampler(self, rows: LaggedRows) -> Sampler:
-        return score_sampler(rows, distribution=True, gamma=self.gammas_[0])
 
 
 def _spaces(rows: LaggedRows) -> list[Array]:

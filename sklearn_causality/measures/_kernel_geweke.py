@@ -7,19 +7,20 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_causality._inference.aspects import MEAN
+from sklearn_causality._inference.procedure import Procedure
 from sklearn_causality._numerics.device import Array, Device
 from sklearn_causality._numerics.gram import AUTOMATIC_RANK, resolve_rank
 from sklearn_causality._numerics.least_squares import log_ratio
 from sklearn_causality._numerics.ridge import Folds, RidgeSearch, predict_ridge, search_ridge
 from sklearn_causality._parameters import check_choice, check_positive
 from sklearn_causality._random import RandomState
-from sklearn_causality._scope import reuse
+from sklearn_causality._tables.lags import Lags, OpenLags
 from sklearn_causality._tables.rows import LaggedRows
 from sklearn_causality._tables.series import SeriesSet
 from sklearn_causality._tables.table import Column, Columns
 from sklearn_causality.measures._doc import shared_doc
 from sklearn_causality.measures._forecasting import ForecastingMeasure, split_rows
-from sklearn_causality.measures._samplers import Sampler, score_sampler
 from sklearn_causality.plotting import plot_error_surface
 
 Grid = float | Iterable[float] | None
@@ -125,12 +126,6 @@ class KernelGeweke(ForecastingMeasure):
         folds = split_rows(self.cv, rows, self._seed) if self.error == "cv" else []
         return self._ratio(*self._refit(rows, folds))
 
-    def frozen(self) -> Self:
-        """Return an unfitted copy with the chosen lags and the full model's width."""
-        # Alpha stays open, which costs little. With no link it is so large that it would hide
-        # one that appears later.
-        return super().frozen().set_params(gamma=self.best_params_.get("gamma"))
-
     def plot(self, ax: Any = None) -> Any:
         """Draw the full model's cross-validated error over alpha and gamma.
 
@@ -154,7 +149,19 @@ class KernelGeweke(ForecastingMeasure):
             ax,
         )
 
-    def _fit_rows(self, rows: LaggedRows, series: SeriesSet) -> float:
+    def _procedure(self) -> Procedure:
+        gamma = getattr(self, "best_params_", {}).get("gamma")
+        return Procedure(MEAN, nonlinear=self.kernel == "rbf", gamma=gamma)
+
+    def _with_choices_fixed(self) -> Self:
+        # Alpha stays open, which costs little. With no link it is so large that it would hide
+        # one that appears later.
+        return super()._with_choices_fixed().set_params(gamma=self.best_params_.get("gamma"))
+
+    def _check_size(self, series: SeriesSet, lags: Lags | OpenLags) -> None:
+        resolve_rank(self.max_rank, len(series.values))
+
+    def _learn(self, rows: LaggedRows, series: SeriesSet) -> float:
         check_choice("kernel", self.kernel, ("rbf", "linear"))
         check_choice("error", self.error, ("cv", "train"))
         folds = split_rows(self.cv, rows, self._seed)
@@ -168,7 +175,9 @@ class KernelGeweke(ForecastingMeasure):
             gammas: list[float | None] = [None]
             if self.kernel == "rbf":
                 gammas = _read_grid("gamma", self.gamma, _GAMMAS / design.shape[1]).tolist()
-            searches.append(_search(design, rows, alphas, gammas, folds, rank))
+            searches.append(
+                search_ridge(design, rows.effect, alphas, gammas, folds, rank, rows.device)
+            )
             candidates.append(
                 [
                     [{"alpha": alpha} | ({"gamma": gamma} if gamma else {}) for gamma in gammas]
@@ -190,7 +199,15 @@ class KernelGeweke(ForecastingMeasure):
         rank = resolve_rank(self.max_rank, len(rows))
         models = ((rows.restricted, self.restricted_params_), (rows.full, self.best_params_))
         return [
-            _search(design, rows, np.array([params["alpha"]]), [params.get("gamma")], folds, rank)
+            search_ridge(
+                design,
+                rows.effect,
+                np.array([params["alpha"]]),
+                [params.get("gamma")],
+                folds,
+                rank,
+                rows.device,
+            )
             for design, params in models
         ]
 
@@ -203,35 +220,9 @@ class KernelGeweke(ForecastingMeasure):
         gamma = self.best_params_.get("gamma", 0.0)
         return predict_ridge(design, self._landmarks, self._weights, gamma, device)
 
-    def _sampler(self, rows: LaggedRows) -> Sampler:
-        gamma = self.best_params_.get("gamma")
-        return score_sampler(rows, nonlinear=self._is_nonlinear(), gamma=gamma)
-
-    def _is_nonlinear(self) -> bool:
-        return self.kernel == "rbf"
-
     def _details(self) -> dict[str, str]:
         chosen = ", ".join(f"{name} = {value:.3g}" for name, value in self.best_params_.items())
         return {"full model": f"{self.kernel} kernel, {chosen}"}
-
-
-def _search(
-    design: Array,
-    rows: LaggedRows,
-    alphas: Array,
-    gammas: list[float | None],
-    folds: Folds,
-    rank: int,
-) -> RidgeSearch:
-    # The causes of one effect in a network share a restricted model, as do shuffles of a cause.
-    return reuse(
-        lambda: search_ridge(design, rows.effect, alphas, gammas, folds, rank, rows.device),
-        ("ridge", rank, *gammas),
-        design,
-        rows.effect,
-        alphas,
-        *(part for fold in folds for part in fold),
-    )
 
 
 def _read_grid(name: str, grid: Grid, default: Array) -> Array:

@@ -5,22 +5,24 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import Pipeline
 
+from sklearn_causality._inference.aspects import MEAN
+from sklearn_causality._inference.links import Link
+from sklearn_causality._inference.procedure import Procedure
 from sklearn_causality._numerics.device import Array, Device
 from sklearn_causality._numerics.least_squares import log_ratio
 from sklearn_causality._numerics.ridge import Folds
-from sklearn_causality._numerics.score_test import Link
 from sklearn_causality._random import RandomState
-from sklearn_causality._tables.lags import Lags
-from sklearn_causality._tables.rows import LaggedRows
+from sklearn_causality._tables.lags import Lags, OpenLags
+from sklearn_causality._tables.rows import LaggedRows, Layout
 from sklearn_causality._tables.series import SeriesSet
 from sklearn_causality._tables.table import Column, Columns
 from sklearn_causality.measures._doc import shared_doc
 from sklearn_causality.measures._forecasting import ForecastingMeasure, split_rows
-from sklearn_causality.measures._samplers import Sampler, score_sampler
 
 _MOST_DEFAULT_ROWS = 5000
 _FORWARD_BLOCKS = 5
@@ -46,11 +48,12 @@ class PredictiveCausality(ForecastingMeasure):
     measure_ : float
         The log ratio of the restricted model's mean squared error to the full model's.
     estimator_, restricted_estimator_ : regressor
-        The full and the restricted model, fitted on all standardised lagged rows.
+        The full and the restricted model, fitted on all lagged rows: standardised or, for a
+        regressor with a ``formula``, in the series' own units.
     lagged_names_ : list of str
         The columns of the full model, such as ``"rate[t-1]"``.
     formula_ : str
-        The full model in the series' own names and units. Only for a regressor that has a
+        The full model, ``estimator_``, in the series' own names. Only for a regressor that has a
         ``formula`` method, such as :class:`FormulaSearch`.
     {fitted}
     """
@@ -104,11 +107,13 @@ class PredictiveCausality(ForecastingMeasure):
         )
         return float(log_ratio(restricted, full, 1.0))
 
-    def frozen(self) -> Self:
-        """Return an unfitted copy with the chosen lags and the full model's parameters."""
-        return super().frozen().set_params(estimator=_tuned(self.estimator_))
+    def _procedure(self) -> Procedure:
+        return Procedure(MEAN, own_links=self._forecast_links)
 
-    def _check_size(self, series: SeriesSet, lags: Lags | None) -> None:
+    def _with_choices_fixed(self) -> Self:
+        return super()._with_choices_fixed().set_params(estimator=_tuned(self.estimator_))
+
+    def _check_size(self, series: SeriesSet, lags: Lags | OpenLags) -> None:
         n_rows = len(series.values)
         if self.estimator is None and n_rows > _MOST_DEFAULT_ROWS:
             raise ValueError(
@@ -117,22 +122,38 @@ class PredictiveCausality(ForecastingMeasure):
                 "model at any size, or set estimator to a regressor that scales."
             )
 
-    def _fit_rows(self, rows: LaggedRows, series: SeriesSet) -> float:
+    def _learn(self, rows: LaggedRows, series: SeriesSet) -> None:
         regressor = self._regressor(len(rows))
-        self.restricted_estimator_ = clone(regressor).fit(rows.restricted, rows.effect)
-        self.estimator_ = clone(regressor).fit(rows.full, rows.effect)
+        # Powers and logarithms only mean something in the series' own units.
+        self._in_own_units = hasattr(regressor, "formula")
         self._layout, self.lagged_names_ = rows.layout, rows.names
-        if hasattr(regressor, "formula"):
-            # Powers and logarithms only mean something in the series' own units.
-            origins = rows.layout["centres"].mean(axis=0)
-            raw = np.column_stack([rows.full, rows.effect]) * rows.layout["units"] + origins
-            readable = regressor.fit(raw[:, :-1], raw[:, -1])
-            self.formula_ = readable.formula(rows.names, f"{series.names[0]}[t]")
-        return super()._fit_rows(rows, series)
+        restricted, full, effect = self._regression(rows)
+        self.restricted_estimator_ = clone(regressor).fit(restricted, effect)
+        self.estimator_ = clone(regressor).fit(full, effect)
+        self.__dict__.pop("formula_", None)
+        if self._in_own_units:
+            self.formula_ = self.estimator_.formula(rows.names, f"{series.names[0]}[t]")
+
+    def _scales(self, layout: Layout) -> tuple[Array, Array]:
+        """Return the unit and the origin in which the regressor sees each column and the effect."""
+        if self._in_own_units:
+            return np.where(layout.units > 0, layout.units, 1.0), layout.centres.mean(axis=0)
+        return np.ones_like(layout.units), np.zeros_like(layout.units)
+
+    def _regression(self, rows: LaggedRows) -> tuple[Array, Array, Array]:
+        """Return the two models' columns and the effect, as the regressor sees them."""
+        units, origins = self._scales(rows.layout)
+        matrix = np.column_stack([rows.full, rows.effect]) * units + origins
+        return matrix[:, : rows.restricted.shape[1]], matrix[:, :-1], matrix[:, -1]
 
     def _regressor(self, n_rows: int) -> Any:
         if self.estimator is not None:
             regressor = clone(self.estimator)
+            if isinstance(_final_step(regressor), FrozenEstimator):
+                raise ValueError(
+                    "estimator is frozen, but must be fitted without and with the cause. Pass the "
+                    "regressor inside it."
+                )
             unseeded = {
                 name: self._seed
                 for name, value in regressor.get_params().items()
@@ -147,40 +168,49 @@ class PredictiveCausality(ForecastingMeasure):
         )
 
     def _out_of_fold(self, rows: LaggedRows, folds: Folds) -> list[Array]:
-        """Return the restricted and the full model's predictions, fold after fold."""
+        """Return the restricted and the full model's standardised predictions, fold after fold."""
+        restricted, full, effect = self._regression(rows)
+        units, origins = self._scales(rows.layout)
+
+        def predictions(model: Any, design: Array) -> Array:
+            parts = [
+                _tuned(model).fit(design[train], effect[train]).predict(design[test]).ravel()
+                for train, test in folds
+            ]
+            return (np.concatenate(parts) - origins[-1]) / units[-1]
+
         return [
-            np.concatenate(
-                [
-                    _tuned(model)
-                    .fit(design[train], rows.effect[train])
-                    .predict(design[test])
-                    .ravel()
-                    for train, test in folds
-                ]
-            )
-            for model, design in (
-                (self.restricted_estimator_, rows.restricted),
-                (self.estimator_, rows.full),
-            )
+            predictions(self.restricted_estimator_, restricted),
+            predictions(self.estimator_, full),
         ]
 
     def _predict(self, design: Array, device: Device) -> Array:
-        return np.ravel(self.estimator_.predict(design))
+        units, origins = self._scales(self._layout)
+        predicted = np.ravel(self.estimator_.predict(design * units[:-1] + origins[:-1]))
+        return (predicted - origins[-1]) / units[-1]
 
-    def _sampler(self, rows: LaggedRows) -> Sampler:
+    def _forecast_links(self, rows: LaggedRows) -> list[Link]:
         # What the cause adds to the forecast is tested as one more kind of link. Each block is
         # forecast from earlier rows only: random folds would tie the scores to each other.
         edges = np.linspace(0, len(rows), _FORWARD_BLOCKS + 1).astype(int)[1:]
         folds = [(np.arange(a), np.arange(a, b)) for a, b in pairwise(edges) if a >= 20]
         if not folds:
-            return score_sampler(rows)
+            return []
         restricted, full = self._out_of_fold(rows, folds)
         added = np.append(np.zeros(len(rows) - len(full)), full - restricted)[None]
-        return score_sampler(rows, extra=Link(lambda part: rows.device.put(added[:, part]), 0.5))
+        return [Link(lambda part: rows.device.put(added[:, part]), 0.5)]
 
     def _details(self) -> dict[str, str]:
         regressor = type(getattr(self.estimator_, "best_estimator_", self.estimator_)).__name__
         return {"full model": self.formula_ if hasattr(self.estimator_, "formula") else regressor}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Format 1 fitted every regressor on standardised rows.
+        super().__setstate__({"_in_own_units": False} | state if "estimator_" in state else state)
+
+
+def _final_step(regressor: Any) -> Any:
+    return _final_step(regressor[-1]) if isinstance(regressor, Pipeline) else regressor
 
 
 def _tuned(fitted: Any) -> Any:

@@ -4,25 +4,22 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_causality._inference.procedure import Procedure
+from sklearn_causality._inference.symbols import SymbolProcedure, symbol_states
 from sklearn_causality._numerics import counts, neighbours
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._parameters import check_choice, check_count
 from sklearn_causality._random import RandomState
-from sklearn_causality._tables.lags import Lags
-from sklearn_causality._tables.rows import LaggedRows, TooFewRowsError, lagged_rows
+from sklearn_causality._tables.bins import binned
+from sklearn_causality._tables.lags import Lags, OpenLags
+from sklearn_causality._tables.rows import LaggedRows, TooFewRowsError
 from sklearn_causality._tables.series import SeriesSet
 from sklearn_causality._tables.table import Column, Columns
-from sklearn_causality.measures._base import BaseMeasure, Searched
+from sklearn_causality.measures._base import BaseMeasure
 from sklearn_causality.measures._doc import shared_doc
-from sklearn_causality.measures._samplers import NoEvidence, Sampler, score_sampler
-from sklearn_causality.measures._symbols import (
-    binned,
-    refuse_unlike_short_groups,
-    symbol_lags,
-    symbol_states,
-)
 
 _MOST_SEARCH_COST = 6e10
+# The mean with no link varies little in large problems, so those get fewer resamples for it.
 _BIAS_CELLS, _MOST_BIAS_RESAMPLES = 100_000, 10
 
 
@@ -107,16 +104,12 @@ class TransferEntropy(BaseMeasure):
         """
         return float(self._local_values(rows).mean())
 
-    def choose_lags(self, series: SeriesSet) -> Lags:
-        """Choose the lags; symbols have no order, so their counts decide."""
-        if series.symbols:
-            return symbol_lags(series, self.kind == "instantaneous")
-        return super().choose_lags(series)
+    def _procedure(self) -> Procedure:
+        return SymbolProcedure() if self._takes_symbols() else Procedure()
 
-    def build_rows(self, series: SeriesSet, lags: Lags) -> LaggedRows:
-        """Build the rows, of bin numbers for the histogram method."""
+    def _build_rows(self, series: SeriesSet, lags: Lags) -> LaggedRows:
         if self.method != "bins":
-            return lagged_rows(series, lags)
+            return super()._build_rows(series, lags)
         check_choice("binning", self.binning, ("quantile", "uniform"))
         bins = check_count("bins", self.bins, 2)
         if bins > max(len(series.values), 1000):
@@ -125,38 +118,19 @@ class TransferEntropy(BaseMeasure):
             )
         return binned(series, lags, bins, self.binning)
 
-    def null_sampler(self, series: SeriesSet, searched: Searched) -> Sampler:
-        """Prepare the default test; for symbols, by permutation within each restricted state."""
-        if not series.symbols:
-            return super().null_sampler(series, searched)
-        lags = self.choose_lags(series) if "lags" in searched else self.lag_plan_
-        rows = lagged_rows(series, lags.for_test())
-        if rows.uninformative:
-            return NoEvidence()
-        refuse_unlike_short_groups(rows, series.names[0])
-        return counts.stratified_test(*symbol_states(rows))
-
-    def null_measures(self, series: SeriesSet, count: int, seed: int) -> Array:
-        """Return ``count`` values that the estimate takes on data with no link."""
-        if not series.symbols:
-            return super().null_measures(series, count, seed)
-        sampler = counts.stratified_test(*symbol_states(lagged_rows(series, self.lag_plan_)))
-        return sampler.draw(np.random.default_rng(seed), 10 * count)
-
-    def bias(self, series: SeriesSet, seed: int) -> float:
-        """Return the estimate's mean with no link; large problems get fewer resamples for it."""
+    def _null_mean(self, series: SeriesSet, seed: int) -> float:
         if not self.measure_:
             return 0.0
         cells = series.values.size * self.lag_plan_.restricted
         count = int(np.clip(_BIAS_CELLS // cells, 1, _MOST_BIAS_RESAMPLES))
-        return float(self.null_measures(series, count, seed).mean())
+        return float(self._null_measures(self._measured(series), count, seed).mean())
 
-    def _check_size(self, series: SeriesSet, lags: Lags | None) -> None:
-        if self.method == "knn" and lags is not None and lags.restricted < len(series.values):
+    def _check_size(self, series: SeriesSet, lags: Lags | OpenLags) -> None:
+        if self.method == "knn" and isinstance(lags, Lags) and lags.restricted < len(series.values):
             width = lags.restricted * len(series.conditions) + len(lags.cause) * len(series.causes)
             _refuse_long_search(len(series.values), width + 1)
 
-    def _fit_rows(self, rows: LaggedRows, series: SeriesSet) -> float:
+    def _learn(self, rows: LaggedRows, series: SeriesSet) -> float:
         local = np.full(len(series.values), np.nan)
         local[rows.steps] = 0.0 if rows.uninformative else self._local_values(rows)
         self.local_values_ = series.timeline.restore(local)
@@ -178,9 +152,6 @@ class TransferEntropy(BaseMeasure):
         return neighbours.local_information(
             rows.effect, rows.cause, rows.restricted, steps, n_neighbors, theiler
         )
-
-    def _sampler(self, rows: LaggedRows) -> Sampler:
-        return score_sampler(rows, distribution=True)
 
     def _takes_symbols(self) -> bool:
         check_choice("method", self.method, ("knn", "bins", "discrete"))

@@ -1,10 +1,9 @@
 """Transformers for time series. They keep the row count and respect dates and groups."""
 
+from sklearn_causality._pickling import pickle_by_public_name
 from sklearn_causality.preprocessing._changes import Difference, LogReturns
 from sklearn_causality.preprocessing._lagged import Lagged
 
 __all__ = ["Difference", "Lagged", "LogReturns"]
 
-# Pickles name a class by its public module, so that the files can move.
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+pickle_by_public_name(globals())

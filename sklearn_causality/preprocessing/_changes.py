@@ -5,15 +5,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
+from sklearn_causality._inference.persistence import like_a_random_walk
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.groups import mean_reversion
 from sklearn_causality._numerics.least_squares import unit_columns
 from sklearn_causality._parameters import check_count
 from sklearn_causality._tables.table import Column, Columns, Table, read_target
 from sklearn_causality.preprocessing._base import SeriesTransformer, earlier, frame_like
-
-# A random walk's n (1 - autocorrelation) stays below this in 99% of samples.
-_LEVELS = 20.0
 
 
 class Difference(SeriesTransformer):
@@ -132,7 +130,7 @@ class Difference(SeriesTransformer):
             return
         reversion = mean_reversion(unit_columns(target[known, None]), group[known])[0]
         is_column = (values[known] == target[known, None]).all(axis=0).any()
-        if is_column or reversion < min(_LEVELS, 0.2 * known.sum() / (group[-1] + 1)):
+        if is_column or like_a_random_walk(reversion, known.sum() / (group[-1] + 1)):
             raise ValueError(
                 f"{type(self).__name__} transforms X but not y, and y looks like untransformed "
                 "prices or levels. Put that series in X and name it with effect=..., or "

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import array_api_strict
@@ -49,13 +50,6 @@ def results(n_jobs):
     return [getattr(clone(each).set_params(n_jobs=n_jobs).fit(X), name) for each, name in ANALYSES]
 
 
-@pytest.fixture
-def eager(monkeypatch):
-    """Send even short jobs to worker processes."""
-    monkeypatch.setattr(_parallel, "_WORTH_STARTING", 0.0)
-    monkeypatch.setattr(_parallel, "_WORTH_FEEDING", 0.0)
-
-
 @pytest.fixture(scope="module")
 def client():
     settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
@@ -63,15 +57,15 @@ def client():
         yield client
 
 
-@pytest.mark.parametrize("backend", ["threading", "loky", "dask"])
-def test_every_backend_gives_identical_results(eager, request, backend):
+@pytest.mark.parametrize("backend", ["threading", "loky", "multiprocessing", "dask"])
+def test_every_backend_gives_identical_results(request, backend):
     if backend == "dask":
         request.getfixturevalue("client")
     with joblib.parallel_config(backend=backend):
         np.testing.assert_equal(results(2), results(1))
 
 
-def test_workers_get_one_blas_thread_and_the_caller_keeps_its_own(eager):
+def test_workers_get_one_blas_thread_and_the_caller_keeps_its_own():
     def threads(_):
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
@@ -82,21 +76,36 @@ def test_workers_get_one_blas_thread_and_the_caller_keeps_its_own(eager):
         assert threads(None) == {2}
 
 
-def test_dask_sends_the_data_once_a_worker(client):
-    class Marked:
-        def __setstate__(self, state):
-            self.copy = os.urandom(8)
+def test_n_jobs_is_obeyed_on_a_short_job():
+    assert os.getpid() not in _parallel.Runner(2).map(lambda _: os.getpid(), range(4), "")
 
-        def __getstate__(self):
-            return {"copy": None}
 
-        def __call__(self, task):
-            time.sleep(0.02)
-            return os.getpid(), self.copy
+@pytest.mark.parametrize("first_ends_first", [True, False])
+def test_overlapping_fits_give_the_threads_back(first_ends_first):
+    class Waiting(Geweke):
+        def compute(self, rows):
+            inside.release()
+            may_end[self.cause].wait(10)
+            return 0.0
 
-    with joblib.parallel_config(backend="dask"):
-        seen = set(_parallel.Runner(-1).map(Marked(), range(60), ""))
-    assert len(seen) == len(dict(seen)) == 2
+    def blas_threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    inside, may_end = threading.Semaphore(0), [threading.Event(), threading.Event()]
+    # Not as a context, which would make this thread the only one that can change the limit.
+    with ThreadPoolExecutor(1) as setter:
+        original = setter.submit(threadpool_limits, 2).result()
+    with ThreadPoolExecutor(2) as pool:
+        fits = []
+        for cause in (0, 1):
+            fits.append(pool.submit(Waiting(cause=cause, effect=2).fit, X))
+            inside.acquire()
+        for cause in (0, 1) if first_ends_first else (1, 0):
+            may_end[cause].set()
+            fits[cause].result()
+        threads = blas_threads()
+    with original:
+        assert threads == {2}
 
 
 def test_a_killed_dask_worker_changes_nothing(client, tmp_path):

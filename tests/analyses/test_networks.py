@@ -68,7 +68,7 @@ def test_other_pairs_equal_separate_fits(measure):
     network = CausalityNetwork(PermutationTest(measure), correction=None).fit(X)
     for cause, effect in ((0, 1), (3, 2), (2, 0)):
         roles = {"cause": f"x{cause}", "effect": f"x{effect}"}
-        if measure.conditional:
+        if "given" in measure.get_params():
             others = [name for name in X if name not in roles.values()]
             roles["given"] = network.given_[cause][effect] if network.given_ else others
         fit = PermutationTest(clone(measure).set_params(**roles)).fit(X)

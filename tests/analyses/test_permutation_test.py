@@ -12,9 +12,10 @@ from sklearn_causality import (
     PermutationTest,
     RollingWindow,
 )
+from sklearn_causality._inference.aspects import MEAN
+from sklearn_causality._inference.null_model import NullModel
+from sklearn_causality._inference.score_test import Link, score_test
 from sklearn_causality._numerics.device import HOST, held
-from sklearn_causality._numerics.null_model import NullModel
-from sklearn_causality._numerics.score_test import Link, score_test
 from sklearn_causality.datasets import make_system
 from sklearn_causality.preprocessing import Difference
 
@@ -59,7 +60,7 @@ def test_statistic_is_the_literal_bayes_factor():
     basis, features = np.linalg.qr(rng.standard_normal((300, 4)))[0], rng.standard_normal((300, 3))
     net = np.eye(300) - basis @ basis.T
     errors = net @ (rng.standard_normal(300) + 0.2 * features[:, 0])
-    null = NullModel(held(basis), errors, errors[:, None], [], None, False)
+    null = NullModel(MEAN, held(basis), errors, errors, errors[:, None], [], False)
     test = score_test(null, [Link(lambda rows: features.T[:, rows], 1.0)], np.ones(1), HOST)
 
     scores = features.T @ errors

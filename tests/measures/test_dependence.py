@@ -8,9 +8,9 @@ from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.preprocessing import KernelCenterer
 
 from sklearn_causality import HSIC, HSNCIC, PermutationTest, TransferEntropy
+from sklearn_causality._inference.shift_test import shift_test
 from sklearn_causality._numerics.device import held
 from sklearn_causality._numerics.gram import median_gamma
-from sklearn_causality._numerics.kernel_dependence import shift_test
 from sklearn_causality.datasets import make_nonlinear_chain, make_system
 
 

@@ -10,6 +10,7 @@ from scipy.special import digamma
 from scipy.stats import ks_2samp
 
 from sklearn_causality import Geweke, PermutationTest, TransferEntropy
+from sklearn_causality._inference.stratified_test import stratified_test
 from sklearn_causality._numerics import counts
 from sklearn_causality.datasets import make_nonlinear_chain, make_system
 
@@ -143,10 +144,7 @@ def test_drawn_tables_equal_permutation_within_strata(n_given):
         counts.local_information(effect[np.argsort(given + rng.random(300))], cause, given).mean()
         for _ in range(1500)
     ]
-    assert (
-        ks_2samp(counts.stratified_test(effect, cause, given).draw(rng, 1500), literal).pvalue
-        > 1e-3
-    )
+    assert ks_2samp(stratified_test(effect, cause, given).draw(rng, 1500), literal).pvalue > 1e-3
 
 
 @pytest.mark.parametrize("method", ["bins", "discrete"])

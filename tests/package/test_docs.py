@@ -90,9 +90,10 @@ MAY_IMPORT = {
     "plotting": {"_numerics"},
     "datasets": {"_numerics"},
     "formula": {"_numerics", "_tables", "plotting"},
-    "preprocessing": {"_numerics", "_tables"},
-    "measures": {"_numerics", "_tables", "plotting"},
-    "analyses": {"_numerics", "_tables", "plotting", "measures"},
+    "_inference": {"_numerics", "_tables"},
+    "preprocessing": {"_numerics", "_tables", "_inference"},
+    "measures": {"_numerics", "_tables", "_inference", "plotting"},
+    "analyses": {"_numerics", "_tables", "_inference", "plotting", "measures", "preprocessing"},
 }
 
 
@@ -106,5 +107,5 @@ def test_layers_import_downward_only(layer):
         assert own & set(MAY_IMPORT) <= MAY_IMPORT[layer] | {layer}
         outside = {name.partition(".")[0] for name in imports}
         assert layer == "analyses" or "joblib" not in outside
-        assert layer != "_numerics" or not outside & {"sklearn", "narwhals"}
+        assert layer not in ("_numerics", "_inference") or not outside & {"sklearn", "narwhals"}
         assert not [name for name in imports if re.match(r"(sklearn|scipy)\b.*\._", name)]

@@ -3,30 +3,33 @@
 Each function gives what separate fits would, and declines whatever needs their special care.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from sklearn_causality._numerics.device import Array
-from sklearn_causality._numerics.groups import are_short, centre_groups, is_persistent
-from sklearn_causality._numerics.lag_order import generous_orders, least_bic
-from sklearn_causality._numerics.least_squares import log_ratio
-from sklearn_causality._numerics.linear_tests import (
+from sklearn_causality._inference.lag_order import generous_orders, least_bic, longest_order
+from sklearn_causality._inference.linear_tests import (
     BlockTests,
     compare_blocks,
     score_log_pvalues,
     settle,
     tested_ends,
 )
-from sklearn_causality._numerics.rolling import compare_in_windows, window_reversion
+from sklearn_causality._inference.persistence import like_a_random_walk, reversion, tested_question
+from sklearn_causality._inference.rolling import compare_in_windows, window_reversion
+from sklearn_causality._inference.short_groups import are_short
+from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.groups import centre_groups
+from sklearn_causality._numerics.least_squares import log_ratio
 from sklearn_causality._tables.columns import (
     complete_steps,
     control_columns,
     gather,
-    model_sources,
-    past_sources,
     stack,
 )
-from sklearn_causality._tables.history import longest_order, read_history
+from sklearn_causality._tables.history import read_history
 from sklearn_causality._tables.lags import Lags
+from sklearn_causality._tables.question import past_sources
 from sklearn_causality._tables.rows import MOST_CELLS, MOST_COLUMNS
 from sklearn_causality._tables.series import SeriesSet
 
@@ -45,7 +48,7 @@ def all_pairs(
         if history is None:
             return None
         orders = generous_orders(history.past, history.present[:, effects], effects, len(places))
-    elif lags.scan or lags.null != len(lags.cause):
+    elif lags != Lags(tuple(range(1, len(lags.cause) + 1)), len(lags.cause), len(lags.cause)):
         return None
     else:
         orders = np.full(len(effects), lags.null)
@@ -56,7 +59,7 @@ def all_pairs(
         alike.setdefault((int(orders[column]), gaps), []).append(column)
 
     measures, log_pvalues = np.empty((2, len(places), len(effects)))
-    persistent = is_persistent(series.reversion, len(series.values))
+    persistent = like_a_random_walk(reversion(series), len(series.values))
     for (order, _), columns in alike.items():
         targets = [effects[column] for column in columns]
         plain = _compare_all(series, order, targets, augment=False)
@@ -110,13 +113,18 @@ def all_windows(
     too_large = width > _MOST_WINDOW_COLUMNS or width**2 * (stops - starts).max() > (
         _MOST_WINDOW_PRODUCTS
     )
-    if too_large or series.controls or len(series.timeline.labels) > 1:
+    if (
+        len(series.informative) < len(series.names)
+        or too_large
+        or series.controls
+        or len(series.timeline.labels) > 1
+    ):
         return None
     tested = lags.for_test()
     measured = tested if lags.scan else lags
     ends = tested_ends(np.repeat(tested.cause, len(series.causes)), lags.scan)
-    reversion = window_reversion(series.values[:, series.causes], starts, stops)
-    persistent = is_persistent(np.fmin.reduce(reversion, axis=1), stops - starts)
+    speeds = window_reversion(series.values[:, series.causes], starts, stops)
+    persistent = like_a_random_walk(np.fmin.reduce(speeds, axis=1), stops - starts)
     as_measured = ~persistent & (measured == tested)
     errors, scores, dof = _compare_windows(series, measured, False, starts, stops, as_measured)
     # Errors are relative to the effect's unexplained part, which is never nil in a sound window.
@@ -135,9 +143,9 @@ def all_windows(
 def _compare_windows(
     series: SeriesSet, lags: Lags, augment: bool, starts: Array, stops: Array, scored: Array
 ) -> tuple[Array, Array, Array]:
-    restricted, cause, earlier = model_sources(
-        list(series.conditions), list(series.causes), lags, augment
-    )
+    question = tested_question(series, replace(lags, null=lags.restricted), augment)
+    restricted, cause = question.conditioning, question.tested
+    earlier = [(place, lag + 1) for place, lag in cause if augment]
     sources = [(0, 0), *restricted, *cause, *earlier]
     no_controls = np.empty((len(series.values), 0))
     steps = complete_steps(series, sources, no_controls)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sklearn_causality._inference.terms import Screen, Term
 from sklearn_causality._numerics.device import HOST, Array, Device, DeviceArray, Features, subsample
 from sklearn_causality._numerics.gram import GramFactor, factor_gram
 from sklearn_causality._numerics.least_squares import (
@@ -12,7 +13,6 @@ from sklearn_causality._numerics.least_squares import (
     sum_of_squares,
     whitener,
 )
-from sklearn_causality._numerics.terms import Screen, Term
 
 _MOST_COLUMNS = 400
 _MOST_SHIFTED, _SHIFT = 2, 0.25

@@ -6,10 +6,44 @@
 import numpy as np
 
 from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.groups import group_bounds
 from sklearn_causality._numerics.least_squares import NEGLIGIBLE, sum_of_squares, whitener
+from sklearn_causality._tables.columns import complete_steps, control_columns
+from sklearn_causality._tables.question import past_sources
+from sklearn_causality._tables.series import SeriesSet
 
 # An order that is too low leaves memory of the effect that a cause can stand in for.
 _MARGIN = 2
+MOST_AUTOMATIC_LAGS = 24
+_ROWS_PER_COLUMN = 3
+_KEPT_SHARE = 2 / 3
+
+
+def longest_order(series: SeriesSet, places: list[int], n_regressed: int) -> int:
+    """Return the most lags that leave a model on ``n_regressed`` series well short of saturated.
+
+    It starts from Schwert's rule and steps down while gaps or short groups cost too many rows.
+    """
+    controls = control_columns(series, series.control_levels)[0]
+
+    def usable(order: int) -> Array:
+        return complete_steps(series, [(0, 0), *past_sources(places, order)], controls)
+
+    steps = usable(1)
+    if not len(steps):
+        return 1
+    fixed = controls.shape[1] + len(group_bounds(series.timeline.group[steps])[0]) - 1
+    order = min(
+        MOST_AUTOMATIC_LAGS,
+        int(12 * (len(steps) / 100) ** 0.25),
+        (len(steps) - fixed) // (_ROWS_PER_COLUMN * n_regressed),
+    )
+    while order > 1:
+        count = len(usable(order))
+        if count >= max(_KEPT_SHARE * len(steps), fixed + _ROWS_PER_COLUMN * n_regressed * order):
+            return order
+        order -= 1
+    return 1
 
 
 def generous_orders(past: Array, targets: Array, owners: list[int], n_series: int) -> Array:

@@ -6,10 +6,14 @@ that predicts the effect *or* the cause (double selection: Belloni, Chernozhukov
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from sklearn_causality._numerics.basis_search import BasisSearch
+from sklearn_causality._inference.aspects import Aspect
+from sklearn_causality._inference.basis_search import BasisSearch
+from sklearn_causality._inference.resampling import Resample
+from sklearn_causality._inference.short_groups import are_short
 from sklearn_causality._numerics.device import (
     Array,
     Device,
@@ -20,13 +24,14 @@ from sklearn_causality._numerics.device import (
     to_host,
 )
 from sklearn_causality._numerics.gram import side_by_side
-from sklearn_causality._numerics.groups import are_short, earlier_sums, mean_reversion
+from sklearn_causality._numerics.groups import mean_reversion
 from sklearn_causality._numerics.least_squares import (
     orthonormalise,
     residuals,
     unit_columns,
     whitener,
 )
+from sklearn_causality._tables.rows import LaggedRows
 
 _SCREENED_ROWS = 20_000
 _SCREENED_CELLS = 400_000
@@ -41,67 +46,77 @@ _VOLATILITY_DECAYS = (0.75, 0.95)
 class NullModel:
     """An orthonormal basis of functions of the restricted columns, and what it leaves.
 
-    ``errors`` has a column for the effect and, for a test of the whole distribution, one for
-    each of its ``shapes``; ``spread`` is then the errors' relative size in each row.
-    ``relevant`` lists the restricted columns that matter most, best first. ``entangled`` marks
-    grouped rows in which both the effect and the cause depend nonlinearly on those columns.
+    Attributes
+    ----------
+    fitted : ndarray of shape (n_rows,)
+        The fit of the effect's mean.
+    expected, errors : ndarray of shape (n_rows, n_tested)
+        The fit of each column that the aspect tests, and what that leaves.
+    relevant : list of int
+        The restricted columns, those that matter most first.
+    both_nonlinear : bool
+        Whether rows are grouped, and both the effect and the cause depend nonlinearly on the
+        restricted columns.
     """
 
+    aspect: Aspect
     basis: Features
     fitted: Array
+    expected: Array
     errors: Array
     relevant: list[int]
-    spread: Array | None
-    entangled: bool
+    both_nonlinear: bool
+
+    def redrawing(self, rows: LaggedRows) -> Resample:
+        """Return what replaces the effect by one that depends on the restricted columns alone."""
+        errors = (rows.effect - self.fitted) / np.sqrt(1 - self.basis.width / len(rows))
+        return partial(_redraw, self.aspect, self.fitted, errors, self.expected)
 
 
-def shapes(errors: Array) -> Array:
-    """Return bounded functions of errors whose means follow their spread and their skew."""
-    size = np.abs(errors)
-    size = size / max(np.minimum(size, 4 * size.mean()).mean(), 1e-300)
-    spread = 3 * np.tanh(size / 3)
-    return np.column_stack([spread, np.sin(2 * np.sign(errors) * spread)])
+def _redraw(
+    aspect: Aspect,
+    fitted: Array,
+    errors: Array,
+    expected: Array,
+    rows: LaggedRows,
+    rng: np.random.Generator,
+) -> LaggedRows:
+    return replace(rows, effect=aspect.redraw(rows.effect, fitted, errors, expected, rng))
 
 
-def fit_null_model(
-    effect: Array,
-    restricted: Array,
-    lags: Array,
-    cause: Array,
-    group: Array,
-    centred: bool,
-    distribution: bool,
-    device: Device,
-) -> NullModel:
-    """Choose the basis on a sample of the rows, and fit it on all of them.
-
-    ``centred`` says whether each group was centred on its own.
-    """
-    n_rows, n_restricted = restricted.shape
-    if distribution and n_rows >= 10 * (restricted.shape[1] + 2):
-        restricted = np.hstack([restricted, _volatility(effect, restricted, group, device)])
-        lags = np.append(lags, np.full(len(_VOLATILITY_DECAYS), 2))
+def fit_null_model(rows: LaggedRows, aspect: Aspect) -> NullModel:
+    """Choose the basis on a sample of the rows, and fit it on all of them."""
+    effect, cause, group, device = rows.effect, rows.cause, rows.group, rows.device
+    n_rows, n_restricted = rows.restricted.shape
+    further = aspect.further_columns(rows)
+    restricted = np.hstack([rows.restricted, further]) if further.size else rows.restricted
+    lags = np.append(rows.restricted_lags, np.full(further.shape[1], 2))
     width = restricted.shape[1]
     sample = subsample(n_rows, max(min(_SCREENED_ROWS, _SCREENED_CELLS // width), 10 * width))
     search = BasisSearch(restricted[sample], lags)
     targets = [effect[sample]]
     search.add_terms(targets[0], _EFFECT_LEVEL)
     grouped, own = group[0] != group[-1], None
-    if grouped and centred and not are_short(group) and search.nonlinear_share(targets[0]) > 0:
+    if (
+        grouped
+        and not rows.pooled
+        and not are_short(group)
+        and search.nonlinear_share(targets[0]) > 0
+    ):
         # A recording's mean is only estimated, which shifts its curve sideways and upward.
         offsets = np.column_stack([np.ones(n_rows), search.shifts(restricted, targets[0], device)])
         own = _by_group(offsets, group, device)
     for column in cause[sample, :_SCREENED_CAUSES].T:
         search.add_terms(column, _CAUSE_LEVEL)
-    if distribution:
-        targets.append(shapes(residuals(search.basis, targets[0]))[:, 0])
-        search.add_terms(targets[1], _EFFECT_LEVEL)
+    for target in aspect.further_targets(residuals(search.basis, targets[0])):
+        targets.append(target)
+        search.add_terms(target, _EFFECT_LEVEL)
     search.refine_curves()
     relevant = [column for column in search.relevant(targets[0]) if column < n_restricted]
     for columns in search.kernel_columns(relevant):
         search.add_kernel(np.column_stack([*targets, cause[sample, 0]]), columns)
 
-    entangled = grouped and all(
+    both_nonlinear = grouped and all(
         search.nonlinear_share(values[sample]) > _CLEAR_SHARE for values in (effect, cause[:, 0])
     )
     basis = held(search.basis, device)
@@ -110,16 +125,9 @@ def fit_null_model(
     elif len(sample) < n_rows:
         basis = _orthonormal(search.features(restricted, device), sample)
     fitted = basis.times(basis.cross(effect))
-    errors = (effect - fitted)[:, None]
-    if not distribution:
-        return NullModel(basis, fitted, errors, relevant, None, entangled)
-    # Wild errors would drown a link in the mean, so they are drawn in before they are tested.
-    limit = 4 * np.abs(errors).mean()
-    shaped = np.hstack([np.clip(errors, -limit, limit), shapes(errors[:, 0])])
-    means = basis.times(basis.cross(shaped))
-    return NullModel(
-        basis, fitted, shaped - means, relevant, np.maximum(means[:, 1], 0.3), entangled
-    )
+    tested = aspect.tested(effect - fitted)
+    expected = basis.times(basis.cross(tested))
+    return NullModel(aspect, basis, fitted, expected, tested - expected, relevant, both_nonlinear)
 
 
 def score_inflation(effect: Array, cause: Array, distribution: bool) -> Array:
@@ -135,19 +143,6 @@ def score_inflation(effect: Array, cause: Array, distribution: bool) -> Array:
         return np.array([mean])
     averages = len(effect) * (1 - np.array(_VOLATILITY_DECAYS))
     return np.array([mean, mean + np.sum(_SLOW_EXCESS / (averages + of_cause)), mean])
-
-
-def _volatility(effect: Array, restricted: Array, group: Array, device: Device) -> Array:
-    """Return running averages of the size of the effect's earlier errors.
-
-    Volatility outlasts any practical number of lags, and a cause could stand in for it.
-    """
-    linear = held(restricted, device)
-    gram, cross = linear.moments(effect)
-    weights = whitener(gram)[1]
-    size = shapes(effect - linear.times(weights @ (weights.T @ cross)))[:, :1]
-    size = size - size.mean()
-    return unit_columns(np.hstack([earlier_sums(size, group, d) for d in _VOLATILITY_DECAYS]))
 
 
 def _by_group(columns: Array, group: Array, device: Device) -> Features:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from sklearn_causality._inference.linear_tests import leverage_weights, nested_scores
 from sklearn_causality._numerics.device import Array, row_slices
 from sklearn_causality._numerics.least_squares import orthonormalise
-from sklearn_causality._numerics.linear_tests import leverage_weights, nested_scores
 
 _WINDOWS_AT_ONCE = 96
 # A window whose Gram matrix is this far from its batch's first is left to a separate fit.

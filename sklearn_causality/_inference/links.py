@@ -1,12 +1,13 @@
 """The kinds of link that the score test looks for, and how likely each is thought to be."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from sklearn_causality._numerics.device import Array, Device, DeviceArray
 from sklearn_causality._numerics.gram import factor_gram
-from sklearn_causality._numerics.score_test import Link
 
 # Gaussian bumps at these centres, with this sharpness, span smooth and wiggly curves.
 _SMOOTH = np.linspace(-4.0, 4.0, 7), 0.3
@@ -15,6 +16,14 @@ _JOINT_CAUSES, _JOINT_PARTNERS, _JOINT_RANK = 8, 4, 40
 # Lags get links of their own, the most recent first, up to this many cause columns.
 _MOST_SEPARATE = 48
 _CLIP = 4.0
+
+
+@dataclass(frozen=True)
+class Link:
+    """A kind of link: its features, [feature, row], on the device, and its prior weight."""
+
+    take: Callable[[slice], DeviceArray]
+    weight: float
 
 
 def linear_links(cause: Array, lags: Array, device: Device) -> list[Link]:

@@ -1,14 +1,18 @@
-"""Lagged rows of symbols: their states, their bins and their automatic lags."""
+"""The procedure for symbols, which have no order: their states, their lags and their test."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from sklearn_causality._numerics.counts import bin_values, g_pvalue, pair_states, states
+from sklearn_causality._inference.lag_order import longest_order
+from sklearn_causality._inference.procedure import Procedure, Searched, in_canonical_order
+from sklearn_causality._inference.resampling import NO_EVIDENCE, Measured, ResamplingTest
+from sklearn_causality._inference.short_groups import are_short
+from sklearn_causality._inference.stratified_test import g_pvalue, stratified_test
+from sklearn_causality._numerics.counts import pair_states, states
 from sklearn_causality._numerics.device import Array, subsample
-from sklearn_causality._numerics.groups import are_short
-from sklearn_causality._tables.history import longest_order, read_history
-from sklearn_causality._tables.lags import Lags
+from sklearn_causality._tables.history import read_history
+from sklearn_causality._tables.lags import Lags, OpenLags
 from sklearn_causality._tables.rows import LaggedRows, lagged_rows
 from sklearn_causality._tables.series import SeriesSet
 
@@ -17,6 +21,30 @@ _MOST_LAGS, _SCREENED_ROWS = 8, 20_000
 # own only costs a little power.
 _CAUSE_LEVEL, _OWN_LEVEL = 0.002, 0.1
 _UNLIKE_GROUPS_LEVEL = 0.001
+
+
+@dataclass(frozen=True)
+class SymbolProcedure(Procedure):
+    """Lags by counts, and a test that permutes the effect within each restricted state."""
+
+    def choose_lags(self, series: SeriesSet, request: OpenLags) -> Lags:
+        """Choose all lags."""
+        return _symbol_lags(series, request.same_time)
+
+    def test(self, series: SeriesSet, lags: Lags, searched: Searched) -> ResamplingTest:
+        """Prepare the test, whose statistic is the plug-in estimate."""
+        series = in_canonical_order(series)
+        lags = self.choose_lags(series, OpenLags(lags.same_time)) if "lags" in searched else lags
+        rows = lagged_rows(series, series.question(lags.for_test()))
+        if rows.uninformative:
+            return NO_EVIDENCE
+        _refuse_unlike_short_groups(rows, series.names[0])
+        sampler = stratified_test(*symbol_states(rows))
+        return ResamplingTest(sampler, "permutation within states", "", len(rows))
+
+    def null_measures(self, measured: Measured, count: int, rng: np.random.Generator) -> Array:
+        """Return the estimate under those permutations; they are cheap, so ten times as many."""
+        return stratified_test(*symbol_states(measured.rows)).draw(rng, 10 * count)
 
 
 def symbol_states(rows: LaggedRows) -> tuple[Array, Array, Array]:
@@ -37,7 +65,7 @@ def _pooled(effect: Array, given: Array, group: Array) -> bool:
     return are_short(group) and g_pvalue(effect, group, given) > _UNLIKE_GROUPS_LEVEL
 
 
-def refuse_unlike_short_groups(rows: LaggedRows, name: str) -> None:
+def _refuse_unlike_short_groups(rows: LaggedRows, name: str) -> None:
     """Refuse a test that could neither pool the recordings nor condition on them without bias."""
     effect, given = states(rows.effect[:, None]), states(rows.restricted)
     if are_short(rows.group) and not _pooled(effect, given, rows.group):
@@ -48,32 +76,7 @@ def refuse_unlike_short_groups(rows: LaggedRows, name: str) -> None:
         )
 
 
-def binned(series: SeriesSet, lags: Lags, n_bins: int, binning: str) -> LaggedRows:
-    """Build lagged rows of bin numbers. Each series is binned once, as a whole, after centring."""
-    plain = lagged_rows(series, lags)
-    if plain.uninformative:
-        return plain
-    controls = {
-        name: values
-        if series.control_levels[name] is not None
-        else bin_values(values[:, None], n_bins, binning)[:, 0]
-        for name, values in series.controls.items()
-    }
-    kept = series.informative
-    values = bin_values(series.standard[0][:, kept], n_bins, binning)
-    symbols = replace(
-        series,
-        values=values,
-        names=[series.names[place] for place in kept],
-        n_given=sum(place in series.conditions for place in kept) - 1,
-        controls=controls,
-        symbols=True,
-        pooled=True,
-    )
-    return lagged_rows(symbols, lags)
-
-
-def symbol_lags(series: SeriesSet, instantaneous: bool) -> Lags:
+def _symbol_lags(series: SeriesSet, instantaneous: bool) -> Lags:
     """Reach back to the last lag that tells something new about the effect's symbol."""
     places = series.informative
     history = read_history(

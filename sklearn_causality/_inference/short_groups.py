@@ -7,10 +7,19 @@ means without that bias (Arellano and Bover, 1995; Hayakawa, 2009).
 
 import numpy as np
 
+from sklearn_causality._inference.linear_tests import whiten_scores
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.groups import earlier_sums, group_bounds, place_in_group
 from sklearn_causality._numerics.least_squares import extend_basis, orthonormalise
-from sklearn_causality._numerics.linear_tests import whiten_scores
+
+
+def are_short(group: Array) -> bool:
+    """Tell whether centring the groups would bias a test.
+
+    The bias of a z-statistic is of the order of sqrt(groups / rows a group) (Nickell, 1981).
+    """
+    n_groups = len(group_bounds(group)[0])
+    return n_groups > 1 and n_groups**2 > 0.02 * len(group)
 
 
 def instruments(columns: Array, group: Array) -> Array:

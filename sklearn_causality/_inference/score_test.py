@@ -6,30 +6,20 @@ statistic's distribution, whatever the volatility does. The statistic is the log
 averaged over several kinds and strengths of link, so nothing is tuned on the cause.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from sklearn_causality._inference.linear_tests import LEAST_VARIANCE_SHARE
+from sklearn_causality._inference.links import Link
+from sklearn_causality._inference.null_model import NullModel
 from sklearn_causality._numerics.device import Array, Device, DeviceArray, row_slices, to_host
 from sklearn_causality._numerics.least_squares import sum_of_squares
-from sklearn_causality._numerics.linear_tests import LEAST_VARIANCE_SHARE
-from sklearn_causality._numerics.null_model import NullModel
 
 # Signs flip in this many runs of rows, so a resample costs the same for any number of rows.
 _MOST_RUNS = 512
 # Expected gains in chi-square, from a link that is barely visible to an obvious one.
 _STRENGTHS = np.array([5.0, 20.0, 100.0, 1000.0])
-# The prior weight of a link in the mean, the spread and the skew.
-_SHAPE_WEIGHTS = np.array([0.6, 0.36, 0.04])
-
-
-@dataclass(frozen=True)
-class Link:
-    """A kind of link: its features, [feature, row], on the device, and its prior weight."""
-
-    take: Callable[[slice], DeviceArray]
-    weight: float
 
 
 @dataclass(frozen=True)
@@ -75,7 +65,7 @@ def score_test(null: NullModel, links: list[Link], inflation: Array, device: Dev
             )
             contributions.append(stacked[shape] @ whiten)
             sizes.append(variances[shape, kept] / total)
-            weights.append(link.weight * _SHAPE_WEIGHTS[shape])
+            weights.append(link.weight * null.aspect.weights[shape])
     if not sizes:
         return ScoreTest(0.0, np.zeros((1, 1), np.float32), np.zeros((1, 1)), np.zeros(1))
 

@@ -1,6 +1,7 @@
 """Allowing for many tests."""
 
 import numpy as np
+from scipy.stats import false_discovery_control
 
 from sklearn_causality._numerics.device import Array
 
@@ -9,16 +10,16 @@ def adjust(pvalues: Array, correction: str | None) -> Array:
     """Adjust p-values by Benjamini and Hochberg ("fdr") or Holm; NaN is no test and stays."""
     adjusted = pvalues.copy()
     tested = ~np.isnan(pvalues)
-    if correction is None or not tested.any():
-        return adjusted
-    order = np.argsort(pvalues[tested])
-    ascending, count = pvalues[tested][order], len(order)
-    if correction == "holm":
-        raised = np.maximum.accumulate(ascending * np.arange(count, 0, -1))
-    else:
-        raised = np.minimum.accumulate((ascending * count / np.arange(1, count + 1))[::-1])[::-1]
-    adjusted[tested] = np.minimum(raised, 1.0)[np.argsort(order)]
+    if correction is not None and tested.any():
+        rule = _holm if correction == "holm" else false_discovery_control
+        adjusted[tested] = rule(pvalues[tested])
     return adjusted
+
+
+def _holm(pvalues: Array) -> Array:
+    order = np.argsort(pvalues)
+    raised = np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1))
+    return np.minimum(raised, 1.0)[np.argsort(order)]
 
 
 def simes(pvalues: Array) -> float:

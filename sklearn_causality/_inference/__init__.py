@@ -1,0 +1,1 @@
+"""All statistical judgement: the choice of lags and side information, null models and tests."""

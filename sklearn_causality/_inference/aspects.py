@@ -1,0 +1,104 @@
+"""What of the effect a test asks about. An aspect supplies the errors that the test multiplies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sklearn_causality._inference.links import Link, size_link
+from sklearn_causality._numerics.device import Array, held
+from sklearn_causality._numerics.groups import earlier_sums
+from sklearn_causality._numerics.least_squares import unit_columns, whitener
+from sklearn_causality._tables.rows import LaggedRows
+
+_VOLATILITY_DECAYS = (0.75, 0.95)
+
+
+@dataclass(frozen=True)
+class Aspect:
+    """The effect's mean. A subclass asks about something else by overriding what differs.
+
+    ``weights`` has the prior probability of a link in each column of :meth:`tested`.
+    """
+
+    name: str = "mean"
+    weights: tuple[float, ...] = (1.0,)
+
+    def tested(self, errors: Array) -> Array:
+        """Turn the errors of the mean into columns that no cause predicts if there is no link."""
+        return errors[:, None]
+
+    def further_targets(self, errors: Array) -> list[Array]:
+        """Return what, beside the effect itself, the null model must learn to predict."""
+        return []
+
+    def further_columns(self, rows: LaggedRows) -> Array:
+        """Return the columns that the null model needs for that, beside the restricted ones."""
+        return np.empty((len(rows), 0))
+
+    def further_links(self, rows: LaggedRows) -> list[Link]:
+        """Return the kinds of link that only this aspect calls for."""
+        return []
+
+    def redraw(
+        self, effect: Array, fitted: Array, errors: Array, expected: Array, rng: np.random.Generator
+    ) -> Array:
+        """Draw an effect with no link; ``expected`` is the null model's fit of :meth:`tested`."""
+        return fitted + rng.choice([-1.0, 1.0], len(errors)) * errors
+
+
+@dataclass(frozen=True)
+class Distribution(Aspect):
+    """The effect's mean, spread and skew."""
+
+    name: str = "distribution"
+    weights: tuple[float, ...] = (0.6, 0.36, 0.04)
+
+    def tested(self, errors: Array) -> Array:
+        """Return bounded functions whose means follow the errors' mean, spread and skew."""
+        # Wild errors would drown a link in the mean, so they are drawn in.
+        limit, spread = 4 * np.abs(errors).mean(), _bounded_size(errors)
+        skew = np.sin(2 * np.sign(errors) * spread)
+        return np.column_stack([np.clip(errors, -limit, limit), spread, skew])
+
+    def further_targets(self, errors: Array) -> list[Array]:
+        """Return the errors' size."""
+        return [_bounded_size(errors)]
+
+    def further_columns(self, rows: LaggedRows) -> Array:
+        """Return running averages of the size of the effect's earlier errors.
+
+        Volatility outlasts any practical number of lags, and a cause could stand in for it.
+        """
+        if len(rows) < 10 * (rows.restricted.shape[1] + 2):
+            return super().further_columns(rows)
+        linear = held(rows.restricted, rows.device)
+        gram, cross = linear.moments(rows.effect)
+        weights = whitener(gram)[1]
+        size = _bounded_size(rows.effect - linear.times(weights @ (weights.T @ cross)))[:, None]
+        size = size - size.mean()
+        return unit_columns(
+            np.hstack([earlier_sums(size, rows.group, decay) for decay in _VOLATILITY_DECAYS])
+        )
+
+    def further_links(self, rows: LaggedRows) -> list[Link]:
+        """Return the recent size of the cause's moves, through which volatility spills over."""
+        return [size_link(rows.cause, rows.cause_lags, rows.device)]
+
+    def redraw(
+        self, effect: Array, fitted: Array, errors: Array, expected: Array, rng: np.random.Generator
+    ) -> Array:
+        """Permute the errors, after scaling them by their fitted spread."""
+        spread = np.maximum(expected[:, 1], 0.3)
+        drawn = fitted + spread * rng.permutation(errors / spread)
+        # Handing out the real values by rank keeps their ties, or their bins.
+        redrawn = np.empty(len(effect))
+        redrawn[np.argsort(drawn)] = np.sort(effect)
+        return redrawn
+
+
+def _bounded_size(errors: Array) -> Array:
+    size = np.abs(errors)
+    return 3 * np.tanh(size / max(np.minimum(size, 4 * size.mean()).mean(), 1e-300) / 3)
+
+
+MEAN, DISTRIBUTION = Aspect(), Distribution()

@@ -1,0 +1,96 @@
+"""Automatic lags, by a criterion that sees nonlinear links."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from sklearn_causality._inference.aspects import Aspect
+from sklearn_causality._inference.lag_order import generous_orders, longest_order, with_margin
+from sklearn_causality._inference.terms import Screen, Term
+from sklearn_causality._numerics.device import Array, subsample
+from sklearn_causality._numerics.least_squares import orthonormalise, residuals, unit_columns
+from sklearn_causality._tables.history import History, read_history
+from sklearn_causality._tables.lags import Lags, OpenLags
+from sklearn_causality._tables.series import SeriesSet
+
+_SCREENED_CELLS, _FEWEST_SCREENED_ROWS = 400_000, 2000
+_MOST_SCREENED_LAGS = 12
+_LAG_LEVEL = 0.02
+_MOST_COLUMNS = 150
+
+
+class NeededColumns(NamedTuple):
+    """The columns that the mean needs; those and the spread's; and a nonlinear mean's errors."""
+
+    of_mean: Array
+    columns: Array
+    errors: Array | None
+
+
+class ScreenedPast:
+    """A history, screened for the terms that predict one of its series."""
+
+    def __init__(self, history: History, order: int, effect: int) -> None:
+        within = history.lags <= order
+        size = max(_SCREENED_CELLS // int(within.sum()), _FEWEST_SCREENED_ROWS)
+        rows = subsample(len(history.past), size)
+        self.lags, self.owners = history.lags[within], history.owners[within]
+        self.screen = Screen(unit_columns(history.past[rows][:, within]), 1 / self.lags**2)
+        self.target, self.effect, self.rows = history.present[rows, effect], effect, rows
+
+    def needed(
+        self, level: float, aspect: Aspect, nonlinear: bool = True, allowed: Array | None = None
+    ) -> NeededColumns:
+        """Find the columns that the mean needs, and those that the spread needs."""
+        n_rows = len(self.target)
+        start = orthonormalise(
+            np.column_stack([np.ones(n_rows), self.screen.points[:, self.effect]])
+        )[1]
+
+        def select(target: Array) -> tuple[list[Term], Array]:
+            return self.screen.select(
+                start,
+                target,
+                level,
+                min(n_rows // 3, _MOST_COLUMNS),
+                nonlinear=nonlinear,
+                allowed=allowed,
+                active=(self.effect,),
+            )
+
+        terms, basis = select(self.target)
+        errors = residuals(basis, self.target)
+        spread = [term for target in aspect.further_targets(errors) for term in select(target)[0]]
+        curved = any(term.kind != "linear" for term in terms)
+        return NeededColumns(
+            _columns_of(terms), _columns_of([*terms, *spread]), errors if curved else None
+        )
+
+
+def _columns_of(terms: Iterable[Term]) -> Array:
+    return np.array([column for term in terms for column in term.columns], dtype=np.intp)
+
+
+def nonlinear_lags(series: SeriesSet, request: OpenLags, aspect: Aspect) -> Lags:
+    """Reach back to the last lag in any significant term; the test's null model looks further."""
+    places = series.informative
+    most = longest_order(series, places, len(places))
+    history = read_history(series, places, most)
+    cause = restricted = null = 1
+    if history is not None and most > 1:
+        past = ScreenedPast(history, min(most, _MOST_SCREENED_LAGS), 0)
+        mean, both, errors = past.needed(_LAG_LEVEL, aspect)
+        of_cause = np.isin(np.array(places)[past.owners[both]], series.causes)
+        cause = int(past.lags[both][of_cause].max(initial=1))
+        restricted = int(past.lags[mean].max(initial=cause))
+        linear = generous_orders(history.past, history.present[:, :1], [0], len(places))[0]
+        if errors is not None:
+            # Long linear lags may only be standing in for the nonlinear terms. In a nearly
+            # deterministic system they would leave a true cause nothing to add.
+            left = generous_orders(history.past[past.rows], errors[:, None], [0], len(places))[0]
+            linear = min(linear, left)
+        null = int(max(linear, with_margin(np.array(restricted), most)))
+    if request.same_time:
+        return Lags((0,), restricted, null)
+    return Lags(tuple(range(1, cause + 1)), restricted, null, scan=True)

@@ -1,0 +1,132 @@
+"""Test statistics with a way to draw from their null distribution."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from sklearn_causality._inference.result import Result
+from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.groups import group_bounds, place_in_group
+from sklearn_causality._tables.lags import Lags
+from sklearn_causality._tables.rows import LaggedRows
+from sklearn_causality._tables.series import SeriesSet
+
+# Resamples are drawn in single precision where that is faster.
+_TIE_TOLERANCE = 1e-6
+
+Resample = Callable[[LaggedRows, np.random.Generator], LaggedRows]
+
+
+class Sampler(Protocol):
+    """A statistic and its null distribution. It must be picklable."""
+
+    @property
+    def statistic(self) -> float:
+        """The observed value; larger means more evidence of a link."""
+
+    @property
+    def batch_size(self) -> int:
+        """How many resamples to ask for at a time."""
+
+    def draw(self, rng: np.random.Generator, size: int) -> Array:
+        """Return the statistic of ``size`` resamples made under the null hypothesis."""
+
+
+@dataclass(frozen=True)
+class ResamplingTest:
+    """A test that is ready for its resamples, with the words that its result will carry."""
+
+    sampler: Sampler
+    name: str
+    null_model: str
+    n_samples: int
+
+    def result(self, statistic: float, null: Array) -> Result:
+        """Count the resamples: p = (1 + those that reach the statistic) / (1 + all)."""
+        if np.isnan(statistic) or np.isnan(null).any():
+            raise ValueError("The measure is NaN on the data or a resample, so it has no p-value.")
+        slack = _TIE_TOLERANCE * abs(statistic) + 1e-14 if np.isfinite(statistic) else 0.0
+        pvalue = float(1 + np.count_nonzero(null >= statistic - slack)) / (1 + len(null))
+        return Result(
+            pvalue,
+            float(np.log(pvalue)),
+            statistic,
+            self.name,
+            n_resamples=len(null),
+            n_samples=self.n_samples,
+            null_model=self.null_model,
+        )
+
+
+@dataclass(frozen=True)
+class _Ties:
+    statistic: float = 0.0
+    batch_size: int = 10_000
+
+    def draw(self, rng: np.random.Generator, size: int) -> Array:
+        return np.zeros(size)
+
+
+NO_EVIDENCE = ResamplingTest(_Ties(), "none, as the cause cannot add anything", "", 0)
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A measure's function, and the series, lags and rows that it was applied to."""
+
+    compute: Callable[[LaggedRows], float]
+    series: SeriesSet
+    lags: Lags
+    rows: LaggedRows
+
+
+@dataclass(frozen=True)
+class Recomputing:
+    """Recomputes a measure on rows that ``resample`` makes."""
+
+    compute: Callable[[LaggedRows], float]
+    rows: LaggedRows
+    resample: Resample
+    batch_size: int = 10
+
+    @property
+    def statistic(self) -> float:
+        """The measure on the rows as they are."""
+        return float(self.compute(self.rows))
+
+    def draw(self, rng: np.random.Generator, size: int) -> Array:
+        """Return the measure of ``size`` resamples."""
+        return np.array([self.compute(self.resample(self.rows, rng)) for _ in range(size)], float)
+
+
+def shuffle_cause(rows: LaggedRows, rng: np.random.Generator) -> LaggedRows:
+    """Permute the cause's rows within each recording."""
+    return replace(rows, cause=rows.cause[np.argsort(rows.group + rng.random(len(rows)))])
+
+
+def shift_cause(rows: LaggedRows, rng: np.random.Generator) -> LaggedRows:
+    """Rotate the cause's rows within each recording, by more than its lags span."""
+    starts, sizes = group_bounds(rows.group)
+    margin = np.minimum(rows.cause_lags.max() + 1, sizes // 2)
+    shifts = rng.integers(margin, sizes - margin + 1)
+    start, size, shift = (np.repeat(values, sizes) for values in (starts, sizes, shifts))
+    return replace(rows, cause=rows.cause[start + (place_in_group(rows.group) + shift) % size])
+
+
+SURROGATES = {"shuffle": shuffle_cause, "shift": shift_cause}
+
+
+def surrogate_test(measured: Measured, method: str) -> ResamplingTest:
+    """Prepare a test that moves the cause's rows, and so conditions on nothing."""
+    if measured.rows.uninformative:
+        return NO_EVIDENCE
+    sampler = Recomputing(measured.compute, measured.rows, SURROGATES[method])
+    return ResamplingTest(sampler, f"{method} of the cause", "nothing", len(measured.rows))
+
+
+def standard_score(value: float, null: Array) -> float:
+    """Return how many standard deviations ``value`` lies above the mean of ``null``."""
+    spread = float(null.std())
+    return float(value - null.mean()) / spread if spread > 1e-12 * abs(null.mean()) else 0.0

@@ -1,0 +1,69 @@
+"""What a test found, and the warnings that go with it."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sklearn_causality._tables.series import SeriesSet
+
+# A message with a slot for names, and the name of one series that it is about.
+Caution = tuple[str, str]
+
+CONSTANT = (
+    "Constant in the data, or in a window of it: {}. A constant series neither drives nor is "
+    "driven, so it has measure 0 and p-value 1."
+)
+
+
+@dataclass(frozen=True)
+class Result:
+    """The outcome of one test, with enough about the test for a methods section.
+
+    Attributes
+    ----------
+    pvalue : float
+        The p-value.
+    log_pvalue : float
+        Its natural logarithm, which is exact where the p-value rounds to 0.
+    statistic : float
+        The test's statistic.
+    test : str
+        The test's name.
+    degrees_of_freedom : tuple of float
+        Those of the statistic's reference distribution; empty for a resampling test.
+    n_resamples : int
+        The number of resamples; 0 for a p-value from a formula.
+    n_samples : int
+        The number of rows that the test used.
+    sign : int
+        The sign of the sum of the cause's linear coefficients; 0 where the test has none.
+    null_model : str
+        What the test conditions on, in words.
+    warnings : tuple of (str, str)
+        Each a message with a slot, and the name of the series that belongs in it.
+    """
+
+    pvalue: float
+    log_pvalue: float
+    statistic: float = float("nan")
+    test: str = ""
+    degrees_of_freedom: tuple[float, ...] = ()
+    n_resamples: int = 0
+    n_samples: int = 0
+    sign: int = 0
+    null_model: str = ""
+    warnings: tuple[Caution, ...] = ()
+
+
+def cautions_of(series: SeriesSet) -> tuple[Caution, ...]:
+    """Return the warnings that any result on these series carries."""
+    return tuple((CONSTANT, name) for name in series.constant_names)
+
+
+def warn(cautions: Iterable[Caution]) -> None:
+    """Give each message once, with all its names, to the caller of a ``fit``."""
+    names: dict[str, dict[str, None]] = {}
+    for message, name in cautions:
+        names.setdefault(message, {})[name] = None
+    for message, listed in names.items():
+        warnings.warn(message.format(list(listed)), stacklevel=3)

@@ -1,0 +1,89 @@
+"""Which other series each pair of a network conditions on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sklearn_causality._inference.lag_choice import ScreenedPast
+from sklearn_causality._inference.lag_order import longest_order
+from sklearn_causality._inference.procedure import Procedure
+from sklearn_causality._inference.short_groups import are_short
+from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.relevance import relevance
+from sklearn_causality._tables.history import read_history
+from sklearn_causality._tables.lags import Lags, OpenLags
+from sklearn_causality._tables.series import SeriesSet
+
+_MOST_GIVEN_LAGS = 6
+_GIVEN_LEVEL = 0.3
+_CLEAR_EVIDENCE = 3.0
+
+
+def conditions_on_all(series: SeriesSet, request: Lags | OpenLags, procedure: Procedure) -> bool:
+    """Tell whether a pair's side information can simply be every other series."""
+    if series.sparse.any():
+        return False
+    # The instruments for short groups are weak, and run out long before the rows do.
+    rows_a_column = 20 if are_short(series.timeline.group) else 3
+    columns = len(series.names) * (request.null if isinstance(request, Lags) else 3)
+    roomy = procedure.least_squares and rows_a_column * columns <= len(series.values)
+    return roomy or len(series.names) <= 3
+
+
+class SideInformation(NamedTuple):
+    """A cause's side information, and the log Bayes factor that the choice found for the cause."""
+
+    given: list[int]
+    evidence: float = 0.0
+
+
+def side_information(
+    series: SeriesSet,
+    effect: int,
+    causes: list[int],
+    request: Lags | OpenLags,
+    procedure: Procedure,
+) -> list[SideInformation]:
+    """Choose, for each cause, the other series whose past predicts the effect.
+
+    The screen runs again without each cause that it chose. Otherwise a cause that merely echoes a
+    true driver could crowd it out, and then be credited with its effect.
+    """
+    lags = request if isinstance(request, Lags) else None
+    # Conditioning on a sparse series would cost every pair most of its rows.
+    places = sorted({effect, *np.flatnonzero(~series.sparse).tolist()})
+    order = min(longest_order(series, places, 4), _MOST_GIVEN_LAGS) if lags is None else lags.null
+    history = read_history(series, places, order)
+    if history is None:
+        return [SideInformation([]) for _ in causes]
+    past = ScreenedPast(history, order, places.index(effect))
+    owners = np.array(places)[past.owners]
+
+    def screened(without: int) -> Array:
+        return past.needed(
+            _GIVEN_LEVEL, procedure.aspect, procedure.nonlinear, owners != without
+        ).columns
+
+    needed, evidence = screened(-1), np.zeros(len(series.names))
+    if procedure.nonlinear:
+        # Older lags join only for a series that acts through them alone. Others would take
+        # evidence away from the series whose past they repeat.
+        recent = [effect, *owners[needed[past.lags[needed] == 1]]]
+        columns = np.union1d(
+            np.flatnonzero(past.lags == 1), needed[~np.isin(owners[needed], recent)]
+        )
+        evidence = relevance(
+            past.screen.points[:, columns], past.target, owners[columns], len(evidence)
+        )
+    jointly = np.argsort(-evidence, kind="stable")[: np.sum(evidence > _CLEAR_EVIDENCE)].tolist()
+    # Leave the measure's own model five rows a column.
+    room = max(len(past.target) // (5 * min(order, 3)) - 2, 1)
+    # The evidence is about recent lags, and says nothing of a test that leaves those out.
+    applies = lags is None or 1 in lags.cause
+    chosen = []
+    for cause in causes:
+        columns = screened(cause) if cause in owners[needed] else needed
+        strongest_first = dict.fromkeys(jointly + owners[columns].tolist())
+        given = [place for place in strongest_first if place not in (effect, cause)][:room]
+        chosen.append(SideInformation(sorted(given), float(evidence[cause]) * applies))
+    return chosen

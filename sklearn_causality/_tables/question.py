@@ -1,0 +1,27 @@
+"""What a measure or a test asks: whether some sources add to others about the effect."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+# The position of a series, and a lag. Lag 0, the present, is a lag like any other.
+Source = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Question:
+    """The tested and the conditioning sources. The effect is the present of series 0."""
+
+    tested: tuple[Source, ...]
+    conditioning: tuple[Source, ...]
+    changes: bool = False
+
+    @property
+    def reach(self) -> int:
+        """The longest lag."""
+        return max((lag for _, lag in self.tested + self.conditioning), default=0)
+
+
+def past_sources(places: Iterable[int], order: int) -> list[Source]:
+    """List lags 1 to ``order`` of some series, lag by lag, so that lower orders come first."""
+    places = list(places)
+    return [(place, lag) for lag in range(1, order + 1) for place in places]

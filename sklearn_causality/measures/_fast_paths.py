@@ -1,0 +1,72 @@
+"""Optional ways for a measure to do many fits at once."""
+
+from typing import Any
+
+from sklearn_causality._numerics.device import Array
+from sklearn_causality._tables.lags import Lags, OpenLags
+from sklearn_causality._tables.series import SeriesSet
+
+
+class FastPaths:
+    """Many fits at once, for a measure that has a ``pvalue_`` of its own.
+
+    A measure offers these by returning an instance from ``__fast_paths__()``. Each method gives
+    what separate fits would, as measures and natural logarithms of p-values, or returns None to
+    decline. A NaN measure declines that one fit. ``series.values`` has one row a time step, oldest
+    first, and one column a series, named by ``series.names``.
+    """
+
+    def pairs(
+        self, series: SeriesSet, lags: Lags | OpenLags, effects: list[int]
+    ) -> tuple[Array, Array] | None:
+        """Test every series as a cause of each effect, given all other series.
+
+        Parameters
+        ----------
+        series : SeriesSet
+            All series of a network.
+        lags : Lags or OpenLags
+            The measure's lags; anything but :class:`Lags` stands for "auto".
+        effects : list of int
+            The columns of the effects.
+
+        Returns
+        -------
+        tuple of ndarray of shape (n_series, n_effects), or None
+            The measures and the log p-values.
+        """
+        return None
+
+    def windows(
+        self, series: SeriesSet, lags: Lags | OpenLags, starts: Array, stops: Array
+    ) -> tuple[Array, Array] | None:
+        """Test the rows from each start to its stop.
+
+        Parameters
+        ----------
+        series : SeriesSet
+            The effect, then the given series, then the causes.
+        lags : Lags or OpenLags
+            The measure's lags; anything but :class:`Lags` stands for "auto".
+        starts, stops : ndarray of int
+            The windows, in order.
+
+        Returns
+        -------
+        tuple of ndarray of shape (n_windows,), or None
+            The measures and the log p-values.
+        """
+        return None
+
+
+def overrides(measure: Any, method: str, since: str) -> bool:
+    """Tell whether ``method`` is no longer the one that the attribute ``since`` was written for."""
+    cls = type(measure)
+    author = next(base for base in cls.__mro__ if since in vars(base))
+    return getattr(cls, method) is not getattr(author, method, None)
+
+
+def fast_paths_of(measure: Any) -> FastPaths:
+    """Return a measure's fast paths, unless they would bypass a subclass's own methods."""
+    bypassed = any(overrides(measure, name, "__fast_paths__") for name in ("fit", "compute"))
+    return FastPaths() if bypassed else measure.__fast_paths__()
