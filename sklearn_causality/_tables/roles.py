@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from sklearn_causality._numerics.device import Array
-from sklearn_causality._tables.dates import is_counter
+from sklearn_causality._tables.countdowns import runs_backward
+from sklearn_causality._tables.counters import is_counter, is_named_as_unit
 from sklearn_causality._tables.series import SeriesSet
 from sklearn_causality._tables.table import (
     Column,
@@ -26,7 +27,7 @@ def read_series(
     cause: Columns = None,
     given: Columns = None,
     controls: Columns = None,
-    time: Column = None,
+    time: Columns = None,
     groups: Column = None,
     symbols: bool = False,
 ) -> SeriesSet:
@@ -41,6 +42,11 @@ def read_series(
         )
     if effect is not None and y is not None:
         raise ValueError(f"effect={effect!r} is set and y is passed too; give only one of them.")
+    if table.is_several(effect):
+        raise ValueError(
+            f"effect={effect!r} lists columns, but a measure has one effect. Name one column, or "
+            "use CausalityNetwork to test several."
+        )
     target = None if y is None else read_target(y, table)
     timeline = read_timeline(table, time, groups, None if target is None else target[2])
     roles = {
@@ -54,8 +60,9 @@ def read_series(
     taken = [position for positions in roles.values() for position in positions]
     if cause is None:
         roles["cause"] = free_columns(table, timeline, taken)
-    else:
-        refuse_countdowns(table, timeline, taken)
+    # A month that serves as a control still tells which way time runs.
+    timely = [at for at in roles["controls"] if is_named_as_unit(table.names[at])]
+    refuse_countdowns(table, timeline, [at for at in taken if at not in timely])
     if not roles["cause"]:
         raise ValueError(
             f"No column is left to be the cause (n_features={len(table.names)}). {table.listing()}"
@@ -86,33 +93,27 @@ def free_columns(table: Table, timeline: Timeline, taken: list[int]) -> list[int
     """Return the columns with no role, which become series by default; refuse a counter."""
     unavailable = {*taken, *timeline.columns}
     free = [position for position in range(len(table.names)) if position not in unavailable]
-    _refuse_counters(table, timeline, free, "would be taken for a series")
+    refuse_countdowns(table, timeline, taken)
+    for position in free if table.library else []:
+        if table.is_nested(position):
+            continue
+        name, values = table.names[position], table.raw(position)
+        if values.dtype.kind in "iuf" and is_counter(
+            values[timeline.order].astype(np.float64), timeline.group, name, timeline.times
+        ):
+            raise ValueError(
+                f"Column {name!r} counts rows or dates, and would be taken for a series. Set "
+                f"time={name!r} (or a list of columns, such as year and month) on the measure and "
+                "on any transformer before it, or drop the column."
+            )
     return free
 
 
 def refuse_countdowns(table: Table, timeline: Timeline, taken: list[int]) -> None:
-    """Refuse an undated table in which an unused counter suggests that time runs backward."""
-    if timeline.times is None and table.library and table.n_rows > 4:
-        first, fifth = timeline.order[[0, 4]]
-        unused = sorted(set(range(len(table.names))) - {*taken, *timeline.columns})
-        falling = [
-            position
-            for position in unused
-            if (values := table.raw(position)).dtype.kind in "iuf" and values[fifth] < values[first]
-        ]
-        _refuse_counters(table, timeline, falling, "runs backward, as if X were newest first")
-
-
-def _refuse_counters(table: Table, timeline: Timeline, positions: list[int], fault: str) -> None:
-    for position in positions if table.library else []:
-        name, values = table.names[position], table.raw(position)
-        if values.dtype.kind in "iuf" and is_counter(
-            values[timeline.order].astype(np.float64), timeline.group, name
-        ):
-            raise ValueError(
-                f"Column {name!r} counts rows or dates, and {fault}. Set time={name!r} on the "
-                "measure and on any transformer before it, or drop the column."
-            )
+    """Refuse an undated frame in which an unused counter suggests that time runs backward."""
+    for position in timeline.countdowns if table.library else ():
+        if position not in taken:
+            raise runs_backward(table.names[position])
 
 
 def _refuse_double_roles(table: Table, roles: dict[str, list[int]]) -> None:

@@ -1,7 +1,6 @@
 """Columns of an array or a data frame, by name or position."""
 
 import datetime
-import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
@@ -10,16 +9,16 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn import get_config
-from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from sklearn_causality._extras import import_extra
-from sklearn_causality._numerics.device import Array, Device, to_host
+from sklearn_causality._numerics.device import Array
+from sklearn_causality._tables.containers import as_frame_or_array, device_of, without_wrapping
+from sklearn_causality._tables.text import reads_as_number
 
 Column = Hashable
 Columns = Column | Sequence[Column] | None
 _NAMES_SHOWN = 30
+_COLLECTIONS = (list, tuple, set, dict, np.ndarray)
 
 
 class Table:
@@ -36,7 +35,8 @@ class Table:
     """
 
     def __init__(self, X: Any) -> None:
-        self.device = _device_of(X)
+        self.device = device_of(X)
+        X = as_frame_or_array(X)
         self.index: Any = None
         self.library: str | None = None
         # All columns as one array, where that is at hand: asking a frame for each is slow.
@@ -47,23 +47,19 @@ class Table:
             self.native, self.index, self.library = X, X.index, "pandas"
             if all(dtype == np.float64 for dtype in X.dtypes.to_numpy()):
                 self.array = X.to_numpy()
-        elif not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X):
-            self.native = X
-            self.names, self.library = self.frame.columns, self.frame.implementation.value
-        elif hasattr(X, "collect"):
-            raise ValueError("X is a lazy frame. Call its collect() first.")
-        else:
-            X = _from_device(X)
-            if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f"):
-                X = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+        elif isinstance(X, np.ndarray):
             self.native = self.array = X
             self.names = [f"x{position}" for position in range(X.shape[1])]
+        else:
+            self.native = X
+            self.names, self.library = self.frame.columns, self.frame.implementation.value
+        self._raw: dict[int, Array] = {}
         self.n_rows = self.native.shape[0]
         if not self.names:
             raise ValueError("X has no columns. If a selector comes first, it found no cause.")
         if not self.n_rows:
             raise ValueError("X has no rows.")
-        if self.library and len(self.names) == 1 and re.search("[;\t]", str(self.names[0])):
+        if self.library and len(self.names) == 1 and {";", "\t"} & set(str(self.names[0])):
             raise ValueError(
                 f"X has the one column {self.names[0]!r}. Read the file with its own separator."
             )
@@ -88,13 +84,19 @@ class Table:
 
     def find(self, column: Column, role: str) -> int:
         """Return the position of a column that is given by name or position."""
-        if self.library is not None and not isinstance(column, list) and column in self.names:
+        if self.is_several(column):
+            raise ValueError(f"{role} takes one column; got {column!r}. {self.listing()}")
+        if self.library is not None and column in self.names:
             return self.names.index(column)
         width = len(self.names)
         if isinstance(column, Integral) and -width <= int(column) < width:
             return int(column) % width
         if column in self.names:
             return self.names.index(column)
+        for position, name in enumerate(self.names):
+            # Among two-level names, pandas calls a plain column ("Date", "").
+            if isinstance(name, tuple) and name == (column, *[""] * (len(name) - 1)):
+                return position
         advice = (
             " X has no column names: if a pipeline step dropped them, call "
             "set_output(transform='pandas') on the pipeline, or give positions."
@@ -112,42 +114,84 @@ class Table:
         """Return the positions of no column, one column or a list of them."""
         if columns is None:
             return []
-        one_name = isinstance(columns, str) or (
-            isinstance(columns, tuple) and columns in self.names
-        )
-        if one_name or not isinstance(columns, Iterable):
-            return [self.find(columns, role)]
-        return list(dict.fromkeys(self.find(column, role) for column in columns))
+        return list(dict.fromkeys(self.find(column, role) for column in self.listed(columns)))
+
+    def is_several(self, columns: Columns) -> bool:
+        """Tell a list of columns from one column, whose name may be a tuple."""
+        if isinstance(columns, tuple):
+            # A misspelt two-level name is still one name; its parts are no columns.
+            two_level = isinstance(self.names[0], tuple) and any(
+                isinstance(part, str) for part in columns
+            )
+            return columns not in self.names and not two_level
+        return isinstance(columns, Iterable) and not isinstance(columns, str | bytes)
+
+    def listed(self, columns: Any) -> list[Column]:
+        """Return one column, or several, as a list."""
+        return list(columns) if self.is_several(columns) else [columns]
 
     def listing(self) -> str:
         """List the columns, for an error message."""
         more = ", ..." if len(self.names) > _NAMES_SHOWN else ""
         return f"The columns are {', '.join(map(repr, self.names[:_NAMES_SHOWN]))}{more}."
 
+    @cached_property
+    def _dtypes(self) -> list[Any]:
+        return list(self.frame.schema.values())
+
+    def is_nested(self, position: int) -> bool:
+        """Tell whether a frame's column holds lists or structs."""
+        if self.array is not None:
+            return False
+        dtype = self._dtypes[position]
+        return dtype.is_nested() or (
+            dtype == nw.Object and isinstance(first_value(self._values(position)), _COLLECTIONS)
+        )
+
+    def flat_columns(self) -> list[int]:
+        """Return the positions of the columns that hold one value a row."""
+        return [position for position in range(len(self.names)) if not self.is_nested(position)]
+
     def non_numeric(self) -> list[int]:
-        """Return the positions of the columns whose type is not a number."""
+        """Return the positions of the flat columns whose type is not a number."""
         if self.array is not None:
             return [] if self.array.dtype.kind in "biuf" else list(range(len(self.names)))
         return [
             position
-            for position, dtype in enumerate(self.frame.schema.values())
-            if not (dtype.is_numeric() or dtype == nw.Boolean)
+            for position in self.flat_columns()
+            if not (self._dtypes[position].is_numeric() or self._dtypes[position] == nw.Boolean)
         ]
 
     def raw(self, position: int) -> Array:
         """Return a column in its own type, with None, NaN or NaT where it is empty."""
         if self.array is not None:
             return self.array[:, position]
-        return series_values(self.frame.get_column(self.names[position]))
+        if self.is_nested(position):
+            raise ValueError(
+                f"Column {self.names[position]!r} holds lists or structs, not one value a row. "
+                "Unpack it into columns, or leave it out."
+            )
+        return self._values(position)
+
+    def _values(self, position: int) -> Array:
+        if position not in self._raw:
+            self._raw[position] = series_values(self.frame.get_column(self.names[position]))
+        return self._raw[position]
+
+    def zone(self, position: int) -> str | None:
+        """Return the name of a column's time zone, if it has one."""
+        if self.array is not None:
+            return None
+        return getattr(self._dtypes[position], "time_zone", None)
 
     def numbers(self, position: int) -> Array:
         """Return a column as floats."""
         return as_numbers(self.raw(position), self.names[position])
 
     def is_labels(self, position: int) -> bool:
-        """Tell whether a column holds text, categories or flags, not amounts."""
+        """Tell whether a column holds text, categories, flags or lists, not amounts."""
         labels = (nw.Categorical, nw.Enum, nw.Boolean)
-        if self.array is None and self.frame.get_column(self.names[position]).dtype in labels:
+        if self.array is None and (self._dtypes[position] in labels or self.is_nested(position)):
             return True
         values = self.raw(position)
         return values.dtype.kind in "OUS" and any(
@@ -174,7 +218,7 @@ def read_target(y: Any, table: Table) -> tuple[Array, str, Any]:
         values, index = series_values(series), nw.maybe_get_index(series)
         name = str(series.name or name)
     else:
-        values = np.asarray(_from_device(y))
+        values = np.asarray(without_wrapping(y, "y"))
     if values.dtype.kind == "c":
         raise ValueError("Complex data not supported: y must be real.")
     if values.shape not in ((table.n_rows,), (table.n_rows, 1)):
@@ -196,6 +240,14 @@ def is_missing(values: Array) -> Array:
     return missing | np.equal(values, np.array(None)) if values.dtype == object else missing
 
 
+def first_value(values: Array) -> object:
+    """Return the first value that is not missing; None if all are."""
+    for value in values:
+        if isinstance(value, _COLLECTIONS) or (value is not None and value == value):
+            return value
+    return None
+
+
 def as_numbers(values: Array, name: Column) -> Array:
     """Convert a column to float64. Text is refused, since "1,234" has two readings."""
     if values.dtype.kind in "Mmc" or isinstance(values[0], datetime.date):
@@ -206,21 +258,13 @@ def as_numbers(values: Array, name: Column) -> Array:
     if values.dtype.kind in "OUS":
         texts = [str(value) for value in values if isinstance(value, str | bytes)]
         if texts:
-            example = next((text for text in texts if not _reads_as_number(text)), texts[0])
+            example = next((text for text in texts if not reads_as_number(text)), texts[0])
             raise ValueError(
                 f"Column {name!r} holds text such as {example!r}. Convert it to numbers (when "
-                "reading a file, set the header row, the decimal mark and the missing-value marks) "
-                "or leave it out."
+                "reading a file, set the header row, the decimal mark and the missing-value marks"
+                "), name it as time or groups if that is its role, or leave it out."
             )
     return values.astype(np.float64, copy=False)
-
-
-def _reads_as_number(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True
 
 
 def _refuse_repeated_names(names: list[Any]) -> None:
@@ -229,23 +273,3 @@ def _refuse_repeated_names(names: list[Any]) -> None:
         raise ValueError(
             f"X has duplicate column names {repeated}; rename them. The columns are {names}."
         )
-
-
-def _is_dispatched(array: Any) -> bool:
-    return (
-        hasattr(array, "__dlpack__")
-        and not isinstance(array, np.ndarray)
-        and get_config()["array_api_dispatch"]
-    )
-
-
-def _from_device(array: Any) -> Any:
-    return to_host(array) if _is_dispatched(array) else array
-
-
-def _device_of(X: Any) -> Device:
-    memory = int(get_config()["working_memory"] * 2**20)
-    if not _is_dispatched(X):
-        return Device(memory=memory)
-    compat = import_extra("array_api_compat", "gpu")
-    return Device(compat.array_namespace(X).__name__, compat.device(X), memory)

@@ -130,6 +130,9 @@ DATED = {
     "quarters": lambda frame: frame.reset_index(drop=True).assign(
         quarter=[f"{1950 + at // 4}Q{at % 4 + 1}" for at in range(len(frame))]
     ),
+    "day first": lambda frame: as_column(frame, "%d/%m/%Y"),
+    "month names": lambda frame: as_column(frame, "%b %d, %Y").set_index("date"),
+    "short years": lambda frame: as_column(frame, "%d-%b-%y"),
     "compact": lambda frame: as_column(frame, "%Y%m%d"),
     "clock": lambda frame: frame.reset_index(drop=True).assign(
         at=[f"{9 + row // 60}:{row % 60:02d}:00" for row in range(len(frame))]
@@ -171,9 +174,7 @@ def test_dates_of_y_order_an_array(chain):
         (lambda frame: frame.sample(frac=1, random_state=0), "out of order.*Sort"),
         (lambda frame: pd.concat([frame, frame]), "repeated.*groups"),
         (lambda frame: frame.set_axis([f"row {at}" for at in range(200)]), "Parse the dates"),
-        (lambda frame: as_column(frame, "%d/%m/%Y"), "'01/01/2020'.*Parse the dates"),
-        (lambda frame: as_column(frame, "%b %d, %Y").set_index("date"), "Parse the dates"),
-        (lambda frame: as_column(frame, "%d-%b-%y"), "Parse the dates"),
+        (lambda frame: as_column(frame[:12], "%d/%m/%Y"), "two readings.*Parse the dates"),
         (lambda frame: frame.reset_index().assign(end=datetime.date(2021, 1, 1)), "several date"),
         (lambda frame: frame.assign(x=["1,5"] * 200), "'x' holds text such as '1,5'"),
         (lambda frame: frame.assign(y=["1.5"] * 199 + ["#N/A"]), "'y' holds text such as '#N/A'"),
