@@ -2,8 +2,9 @@
 
 from sklearn_causality.preprocessing._changes import Difference, LogReturns
 from sklearn_causality.preprocessing._lagged import Lagged
+from sklearn_causality.preprocessing._trials import stack_trials
 
-__all__ = ["Difference", "Lagged", "LogReturns"]
+__all__ = ["Difference", "Lagged", "LogReturns", "stack_trials"]
 
 # Pickles name a class by its public module, so that the files can move.
 for _name in __all__:

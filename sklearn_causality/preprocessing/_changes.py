@@ -10,7 +10,8 @@ from sklearn_causality._numerics.groups import mean_reversion
 from sklearn_causality._numerics.least_squares import unit_columns
 from sklearn_causality._parameters import check_count
 from sklearn_causality._tables.table import Column, Columns, Table, read_target
-from sklearn_causality.preprocessing._base import SeriesTransformer, earlier, frame_like
+from sklearn_causality._tables.timeline import Timeline
+from sklearn_causality.preprocessing._base import SeriesTransformer, earlier, with_columns
 
 # A random walk's n (1 - autocorrelation) stays below this in 99% of samples.
 _LEVELS = 20.0
@@ -28,8 +29,9 @@ class Difference(SeriesTransformer):
     columns : column or list of columns, default=None
         The columns to transform. None takes all but the time, the groups, text, categories and
         flags; name them to leave numeric controls as they are.
-    time : column, default=None
-        The column that orders the rows, where it is not a date index or the one date column.
+    time : column or list of columns, default=None
+        What orders the rows, where it is not a date index or the one date column. In a list, such
+        as ``["year", "month"]``, the slowest column comes first.
     groups : column, default=None
         The column that marks separate recordings.
 
@@ -54,7 +56,7 @@ class Difference(SeriesTransformer):
         *,
         periods: int = 1,
         columns: Columns = None,
-        time: Column = None,
+        time: Columns = None,
         groups: Column = None,
     ) -> None:
         self.periods = periods
@@ -83,8 +85,8 @@ class Difference(SeriesTransformer):
             The fitted transformer.
         """
         check_count("periods", self.periods)
-        table = self._fit_columns(X, pass_labels=True)
-        _, timeline, values = self._read(X)
+        table, timeline = self._fit_columns(X, y, pass_labels=True)
+        values = self._ordered(table, timeline)
         if not self.columns_:
             # Nothing but text: most likely numbers that were misread, as this will say.
             table.numbers(len(table.names) - 1)
@@ -95,26 +97,12 @@ class Difference(SeriesTransformer):
                 self._refuse_levels(target[timeline.order].astype(float), values, timeline.group)
         return self
 
-    def transform(self, X: Any) -> Any:
-        """Compute the changes.
-
-        Parameters
-        ----------
-        X : array or data frame of shape (n_steps, n_columns)
-            One row a time step.
-
-        Returns
-        -------
-        array or data frame
-            The same shape and library as X.
-        """
-        table, timeline, values = self._read(X)
-        levels = self._levels(values, table)
+    def _compute(self, table: Table, timeline: Timeline) -> Any:
+        levels = self._levels(self._ordered(table, timeline), table)
         with np.errstate(invalid="ignore"):
             changes = timeline.restore(levels - earlier(levels, timeline, self.periods))
         if table.library and self._from_frame:
-            names = [table.names[column] for column in self.columns_]
-            return frame_like(table, dict(zip(names, changes.T, strict=True))).to_native()
+            return with_columns(table, self.columns_, changes)
         result = np.asarray(table.native)
         numeric = len(self.columns_) == len(table.names) or result.dtype.kind in "biuf"
         result = result.astype(np.float64 if numeric else object)
@@ -153,8 +141,9 @@ class LogReturns(Difference):
     columns : column or list of columns, default=None
         The columns to transform. None takes all but the time, the groups, text, categories and
         flags; name them to leave numeric controls as they are.
-    time : column, default=None
-        The column that orders the rows, where it is not a date index or the one date column.
+    time : column or list of columns, default=None
+        What orders the rows, where it is not a date index or the one date column. In a list, such
+        as ``["year", "month"]``, the slowest column comes first.
     groups : column, default=None
         The column that marks separate recordings.
 

@@ -8,7 +8,8 @@ import numpy as np
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._tables.lags import parse_lags
 from sklearn_causality._tables.rows import MOST_CELLS
-from sklearn_causality._tables.table import Column, Columns
+from sklearn_causality._tables.table import Column, Columns, Table
+from sklearn_causality._tables.timeline import Timeline
 from sklearn_causality.preprocessing._base import SeriesTransformer, earlier, frame_like
 
 
@@ -17,6 +18,7 @@ class Lagged(SeriesTransformer):
 
     The output has a column ``name_lag1``, ``name_lag2``, ... for each series, and no others. Lags
     that reach before a recording's start are NaN. A frame stays a frame, in its own row order.
+    Of a two-level name, the last level takes the suffix.
 
     Parameters
     ----------
@@ -24,8 +26,9 @@ class Lagged(SeriesTransformer):
         An int p gives lags 1 to p; a list gives exactly those.
     columns : column or list of columns, default=None
         The columns to lag. None takes all but the time and the groups.
-    time : column, default=None
-        The column that orders the rows, where it is not a date index or the one date column.
+    time : column or list of columns, default=None
+        What orders the rows, where it is not a date index or the one date column. In a list, such
+        as ``["year", "month"]``, the slowest column comes first.
     groups : column, default=None
         The column that marks separate recordings.
 
@@ -52,7 +55,7 @@ class Lagged(SeriesTransformer):
         *,
         lags: int | Iterable[int] = 1,
         columns: Columns = None,
-        time: Column = None,
+        time: Columns = None,
         groups: Column = None,
     ) -> None:
         self.lags = lags
@@ -67,15 +70,15 @@ class Lagged(SeriesTransformer):
         ----------
         X : array or data frame of shape (n_steps, n_columns)
             One row a time step.
-        y : None
-            Ignored.
+        y : array of shape (n_steps,), default=None
+            Only its dates are read, to refuse newest-first rows where X has none.
 
         Returns
         -------
         self
             The fitted transformer.
         """
-        table = self._fit_columns(X, pass_labels=False)
+        table, _ = self._fit_columns(X, y, pass_labels=False)
         most = MOST_CELLS // (table.n_rows * max(len(self.columns_), 1))
         lags = parse_lags(self.lags, min(most, 10**5) + 1, instantaneous=False)
         if lags is None or len(lags.cause) > min(most, 10**5):
@@ -86,26 +89,24 @@ class Lagged(SeriesTransformer):
         self.lags_ = list(lags.cause)
         return self
 
-    def transform(self, X: Any) -> Any:
-        """Build the lagged columns.
-
-        Parameters
-        ----------
-        X : array or data frame of shape (n_steps, n_columns)
-            One row a time step.
-
-        Returns
-        -------
-        array or data frame of shape (n_steps, n_series * n_lags)
-            In the library of X.
-        """
-        table, timeline, values = self._read(X)
+    def _compute(self, table: Table, timeline: Timeline) -> Any:
+        values = self._ordered(table, timeline)
         stacked = np.stack([earlier(values, timeline, lag) for lag in self.lags_], axis=2)
         lagged = timeline.restore(stacked.reshape(table.n_rows, -1))
         if not (table.library and self._from_frame):
             return table.device.put(lagged)
-        names = self.get_feature_names_out().tolist()
-        return frame_like(table, dict(zip(names, lagged.T, strict=True))).select(names).to_native()
+        return frame_like(table, self.get_feature_names_out().tolist(), lagged)
+
+    def _new_columns(self) -> list[int]:
+        return list(range(len(self.columns_) * len(self.lags_)))
+
+    def _two_level_names(self, names: Any) -> Any:
+        lagged = [
+            (*outer, f"{name}_lag{lag}")
+            for *outer, name in names[self.columns_]
+            for lag in self.lags_
+        ]
+        return names.from_tuples(lagged, names=names.names)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name the output columns.
