@@ -16,7 +16,7 @@ def as_frame_or_array(X: Any) -> Any:
     """Return an eager frame as it is, a series as a frame, and anything else as a 2-D array."""
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f":
         return X
-    if nw.dependencies.is_into_dataframe(X):
+    if nw.dependencies.is_pandas_dataframe(X) or nw.dependencies.is_into_dataframe(X):
         return X
     if nw.dependencies.is_pandas_series(X):
         return X.to_frame()
@@ -39,9 +39,10 @@ def without_wrapping(data: Any, name: str) -> Any:
         empty = np.array(np.nan if numeric else None)
         data = np.where(np.ma.getmaskarray(data), empty, data.data) if data.size else data.data
     if remedy := _conversion(data):
+        kind = f"{type(data).__module__.partition('.')[0]}.{type(data).__name__}"
         raise ValueError(
-            f"{name} is of type {type(data).__name__}, which is no array, list or eager data "
-            f"frame, so its dates and names cannot be read. Convert it first: {remedy}."
+            f"{name} is of type {kind.removeprefix('builtins.')}, which is no plain array, list or "
+            f"eager data frame, so its dates and names cannot be read. Convert it first: {remedy}."
         )
     return to_host(data) if _is_dispatched(data) else data
 

@@ -23,6 +23,8 @@ from sklearn_causality._tables.text import numbers_in
 _FIRST_STEPS = 23
 # Text is slow to take apart, and this many changes of it show its direction.
 _MOST_TEXTS = 1000
+# A year's months, and a heading or an empty cell; two words may be a unit and an empty cell.
+_FEWEST_MONTHS, _MOST_MONTHS = 3, 14
 # Censuses are ten years apart.
 _MOST_YEARS_A_STEP = 10
 # Unix time from 2001 to 2039, in seconds; it is also kept in thousandths, millionths and so on.
@@ -40,9 +42,14 @@ class Countdown(IntEnum):
 def find_countdowns(table: Table, order: Array, group: Array, skip: list[int]) -> list[int]:
     """Return the columns that are likely to count time backward; refuse one that surely does."""
     if table.array is not None and table.array.dtype.kind in "iuf":
-        head, owner = table.array[order[: _FIRST_STEPS + 1]], group[: _FIRST_STEPS + 1]
-        rises = (owner[1:] == owner[:-1]).astype(np.float64) @ (head[1:] > head[:-1])
-        suspects = (rises <= len(head) // 3).nonzero()[0].tolist()
+        head = table.array[order[: _FIRST_STEPS + 1]]
+        rises = head[1:] > head[:-1]
+        if group[len(head) - 1]:
+            rises = rises[np.diff(group[: len(head)]) == 0]
+        counts = rises.sum(axis=0).tolist()
+        suspects = [position for position, count in enumerate(counts) if count <= len(head) // 3]
+        if not suspects:
+            return []
     else:
         suspects = table.flat_columns()
 
@@ -88,7 +95,11 @@ def countdown(values: Array, group: Array, name: Column) -> Countdown:
     fresh = np.append(True, texts[1:] != texts[:-1])
     run = np.cumsum(fresh) - 1
     run = run[run < _MOST_TEXTS]
-    fields = numbers_in(texts[fresh][:_MOST_TEXTS])
+    texts = texts[fresh][:_MOST_TEXTS]
+    fields = numbers_in(texts)
+    # Amounts keep their unit. Words that take turns beside a number are months, in any language.
+    words = {"".join(filter(str.isalpha, text)) for text in texts}
+    named |= _FEWEST_MONTHS <= len(words) <= _MOST_MONTHS
     # Beside a year that hardly moves, the other numbers of a text are its months and days.
     years = [field[np.isfinite(field)] for field in fields] if len(fields) > 1 else []
     named |= any(len(year) and are_years(year) and np.ptp(year) <= 1 for year in years)

@@ -71,7 +71,7 @@ def is_counter(values: Array, group: Array, name: Column, times: Array | None = 
         return True
     # "Unnamed: 0" and "index" are what pandas calls the row numbers of an earlier table.
     if times is not None and _words(name)[:1] != ["unnamed"] and name != "index":
-        return _repeats(values, times)
+        return "".join(_words(name)) in _TIME_WORDS or _repeats(values, times)
     if is_named_as_time(name):
         return True
     if (values[known] % 1).any():

@@ -95,8 +95,6 @@ def free_columns(table: Table, timeline: Timeline, taken: list[int]) -> list[int
     free = [position for position in range(len(table.names)) if position not in unavailable]
     refuse_countdowns(table, timeline, taken)
     for position in free if table.library else []:
-        if table.is_nested(position):
-            continue
         name, values = table.names[position], table.raw(position)
         if values.dtype.kind in "iuf" and is_counter(
             values[timeline.order].astype(np.float64), timeline.group, name, timeline.times

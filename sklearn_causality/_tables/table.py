@@ -118,13 +118,15 @@ class Table:
 
     def is_several(self, columns: Columns) -> bool:
         """Tell a list of columns from one column, whose name may be a tuple."""
+        if columns is None or isinstance(columns, str | int | bytes):
+            return False
         if isinstance(columns, tuple):
             # A misspelt two-level name is still one name; its parts are no columns.
             two_level = isinstance(self.names[0], tuple) and any(
                 isinstance(part, str) for part in columns
             )
             return columns not in self.names and not two_level
-        return isinstance(columns, Iterable) and not isinstance(columns, str | bytes)
+        return isinstance(columns, Iterable)
 
     def listed(self, columns: Any) -> list[Column]:
         """Return one column, or several, as a list."""
@@ -144,9 +146,9 @@ class Table:
         if self.array is not None:
             return False
         dtype = self._dtypes[position]
-        return dtype.is_nested() or (
-            dtype == nw.Object and isinstance(first_value(self._values(position)), _COLLECTIONS)
-        )
+        if isinstance(dtype, nw.Object):
+            return isinstance(first_value(self._values(position)), _COLLECTIONS)
+        return dtype.is_nested()
 
     def flat_columns(self) -> list[int]:
         """Return the positions of the columns that hold one value a row."""
@@ -155,7 +157,7 @@ class Table:
     def non_numeric(self) -> list[int]:
         """Return the positions of the flat columns whose type is not a number."""
         if self.array is not None:
-            return [] if self.array.dtype.kind in "biuf" else list(range(len(self.names)))
+            return [] if self.array.dtype.kind in "biuf" else self.flat_columns()
         return [
             position
             for position in self.flat_columns()
@@ -201,7 +203,8 @@ class Table:
 
 def series_values(series: Any) -> Array:
     """Convert a narwhals series, with None in place of the library's own missing value."""
-    values = series.to_numpy()
+    # NumPy has no integers this wide.
+    values = (series.cast(nw.Float64) if series.dtype == nw.Int128 else series).to_numpy()
     if values.dtype == object:
         return np.where(series.is_null().to_numpy(), np.array(None), values)
     return values

@@ -50,6 +50,13 @@ class TimeColumn:
         """Whether it holds times of day."""
         return self.values.dtype.kind in "OU" and is_clock(first_value(self.values))
 
+    @property
+    def numbers_rows(self) -> bool:
+        """Whether it holds plain numbers that neither its name nor its values tie to time."""
+        if self.values.dtype.kind not in "iuf":
+            return False
+        return not (is_named_as_unit(self.name) or is_calendar(self.values))
+
     def is_fixed(self, order: Array, group: Array) -> bool:
         """Tell whether it repeats one value throughout each recording, and so orders nothing."""
         values = self.values[order]
@@ -105,10 +112,17 @@ def find_time(
     Dates come first, in the index and then in the columns; then a time of day; then an index that
     counts.
     """
+    if not levels and not table.non_numeric():
+        return []
 
     def moving(columns: list[TimeColumn]) -> list[TimeColumn]:
         # Text that never changes is a note, such as the day of the download.
-        return [each for each in columns if not (each.is_text and each.is_fixed(order, group))]
+        return [
+            each
+            for each in columns
+            if first_value(each.values) is not None
+            and not (each.is_text and each.is_fixed(order, group))
+        ]
 
     if dated := moving([level for level in levels if level.is_dated]):
         return dated[:1]

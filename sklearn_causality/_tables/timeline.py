@@ -95,6 +95,9 @@ def read_timeline(
         place = place_in_group(group)
         mirrored = np.arange(len(group)) - 2 * place + np.bincount(group)[group] - 1
         order = np.where(backward[group], order[mirrored], order)
+    if time is None and found[0].numbers_rows:
+        # An index such as "id" may only number the lines of a newest-first file.
+        find_countdowns(table, order, group, columns)
     newest_first = bool(backward.any())
     return Timeline(order, group, labels, times[order], newest_first, tuple(columns), found[0].zone)
 

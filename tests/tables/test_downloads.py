@@ -157,6 +157,8 @@ def test_falling_times_that_hide(plain):
     for table, roles in (
         (plain.assign(a=french), {}),
         (plain.assign(a=[*YEARS.strftime("%Y")[:-2], None, "Source: a bank"]), {}),
+        (plain.assign(a=DAYS.strftime("%d-%b")), {}),
+        (plain.assign(a=MONTHS.strftime("%b.é-%y")), {}),
         (stacked, {}),
         (stacked.assign(g=ROWS // 4), {"groups": "g"}),
         (one_reversed, {"groups": "g"}),
@@ -188,6 +190,15 @@ NO_TIME = {
 @pytest.mark.parametrize("column", NO_TIME.values(), ids=NO_TIME)
 def test_other_unused_columns_are_no_sign_of_time(plain, column):
     assert linear(plain.assign(a=column)) == linear(polars(plain.assign(a=column))) == linear(plain)
+
+
+def test_an_index_of_line_numbers_does_not_hide_falling_years(plain):
+    with pytest.raises(ValueError, match=r"'year'.*runs backward"):
+        linear(backward(plain.assign(year=YEARS.year)).rename_axis("line"))
+
+
+def test_an_empty_date_column_is_no_time(plain):
+    assert linear(backward(plain.assign(a=DAYS, b=pd.NaT))) == linear(plain)
 
 
 def test_row_numbers_may_fall_where_the_years_rise(plain):
@@ -343,7 +354,7 @@ def test_other_containers_are_refused(plain):
         for estimator in (FormulaSearch(), CausalSelector()):
             with pytest.raises(ValueError, match=message):
                 estimator.fit(X, plain.y)
-    with pytest.raises(ValueError, match=r"y is of type Labelled.*to_pandas"):
+    with pytest.raises(ValueError, match=r"y is of type .*Labelled.*to_pandas"):
         Geweke().fit(plain, Labelled())
 
 
