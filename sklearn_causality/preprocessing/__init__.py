@@ -3,7 +3,8 @@
 from sklearn_causality._pickling import pickle_by_public_name
 from sklearn_causality.preprocessing._changes import Difference, LogReturns
 from sklearn_causality.preprocessing._lagged import Lagged
+from sklearn_causality.preprocessing._trials import stack_trials
 
-__all__ = ["Difference", "Lagged", "LogReturns"]
+__all__ = ["Difference", "Lagged", "LogReturns", "stack_trials"]
 
 pickle_by_public_name(globals())
