@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sklearn_causality._inference.terms import Screen, Term
+from sklearn_causality._inference.nonlinear_terms import Screen, Term
 from sklearn_causality._numerics.device import HOST, Array, Device, DeviceArray, Features, subsample
 from sklearn_causality._numerics.gram import GramFactor, factor_gram
 from sklearn_causality._numerics.least_squares import (

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sklearn_causality._inference.aspects import Aspect
+from sklearn_causality._inference.checked_series import with_gaps_bridged
 from sklearn_causality._inference.lag_order import generous_orders, longest_order, with_margin
-from sklearn_causality._inference.terms import Screen, Term
+from sklearn_causality._inference.nonlinear_terms import Screen, Term
 from sklearn_causality._numerics.device import Array, subsample
 from sklearn_causality._numerics.least_squares import orthonormalise, residuals, unit_columns
 from sklearn_causality._tables.history import History, read_history
@@ -74,7 +75,7 @@ def _columns_of(terms: Iterable[Term]) -> Array:
 
 def nonlinear_lags(series: SeriesSet, request: OpenLags, aspect: Aspect) -> Lags:
     """Reach back to the last lag in any significant term; the test's null model looks further."""
-    places = series.informative
+    series, places = with_gaps_bridged(series), series.informative
     most = longest_order(series, places, len(places))
     history = read_history(series, places, most)
     cause = restricted = null = 1
@@ -92,5 +93,5 @@ def nonlinear_lags(series: SeriesSet, request: OpenLags, aspect: Aspect) -> Lags
             linear = min(linear, left)
         null = int(max(linear, with_margin(np.array(restricted), most)))
     if request.same_time:
-        return Lags((0,), restricted, null)
-    return Lags(tuple(range(1, cause + 1)), restricted, null, scan=True)
+        return Lags((0,), restricted, null, check=True)
+    return Lags(tuple(range(1, cause + 1)), restricted, null, scan=True, check=True)

@@ -5,45 +5,41 @@
 
 import numpy as np
 
+from sklearn_causality._inference import constants as tuned
 from sklearn_causality._numerics.device import Array
-from sklearn_causality._numerics.groups import group_bounds
 from sklearn_causality._numerics.least_squares import NEGLIGIBLE, sum_of_squares, whitener
-from sklearn_causality._tables.columns import complete_steps, control_columns
-from sklearn_causality._tables.question import past_sources
+from sklearn_causality._tables.columns import control_columns
 from sklearn_causality._tables.series import SeriesSet
-
-# An order that is too low leaves memory of the effect that a cause can stand in for.
-_MARGIN = 2
-MOST_AUTOMATIC_LAGS = 24
-_ROWS_PER_COLUMN = 3
-_KEPT_SHARE = 2 / 3
 
 
 def longest_order(series: SeriesSet, places: list[int], n_regressed: int) -> int:
-    """Return the most lags that leave a model on ``n_regressed`` series well short of saturated.
+    """Return the most lags that leave a model on ``n_regressed`` series well short of saturated."""
+    n_rows = _count_rows(series, places, 1)
+    schwert = int(tuned.SCHWERT_FACTOR * (n_rows / 100) ** 0.25)
+    share = tuned.KEPT_OF_GROUPS if len(series.timeline.labels) > 1 else tuned.KEPT_BETWEEN_GAPS
+    return affordable_order(series, places, n_regressed, min(schwert, tuned.MOST_AUTOMATIC_LAGS), share)
 
-    It starts from Schwert's rule and steps down while gaps or short groups cost too many rows.
-    """
-    controls = control_columns(series, series.control_levels)[0]
 
-    def usable(order: int) -> Array:
-        return complete_steps(series, [(0, 0), *past_sources(places, order)], controls)
-
-    steps = usable(1)
-    if not len(steps):
-        return 1
-    fixed = controls.shape[1] + len(group_bounds(series.timeline.group[steps])[0]) - 1
-    order = min(
-        MOST_AUTOMATIC_LAGS,
-        int(12 * (len(steps) / 100) ** 0.25),
-        (len(steps) - fixed) // (_ROWS_PER_COLUMN * n_regressed),
-    )
-    while order > 1:
-        count = len(usable(order))
-        if count >= max(_KEPT_SHARE * len(steps), fixed + _ROWS_PER_COLUMN * n_regressed * order):
+def affordable_order(series: SeriesSet, places: list[int], n_regressed: int, most: int, share: float) -> int:
+    """Step down from ``most`` lags while they leave under ``share`` of the rows, or too few."""
+    n_rows, per_lag = _count_rows(series, places, 1), tuned.ROWS_PER_COLUMN * n_regressed
+    widths = (1 if levels is None else len(levels) for levels in series.control_levels.values())
+    fixed = sum(widths) + len(series.timeline.labels) - 1
+    for order in range(min(most, (n_rows - fixed) // per_lag), 1, -1):
+        if _count_rows(series, places, order) >= max(share * n_rows, fixed + per_lag * order):
             return order
-        order -= 1
     return 1
+
+
+def _count_rows(series: SeriesSet, places: list[int], order: int) -> int:
+    """Count the rows that have the effect, the controls and all lags."""
+    if len(series.timeline.labels) == 1 and not series.has_gaps and not series.controls:
+        return max(len(series.values) - order, 0)
+    missing = np.cumsum(np.isnan(series.values[:, places]).any(axis=1))
+    usable = (series.timeline.place >= order) & ~np.isnan(series.values[:, places[0]])
+    usable &= ~np.isnan(control_columns(series, series.control_levels)[0]).any(axis=1)
+    usable[order:] &= missing[order - 1 : -1] == np.append(0, missing)[: -order - 1]
+    return int(usable.sum())
 
 
 def generous_orders(past: Array, targets: Array, owners: list[int], n_series: int) -> Array:
@@ -61,7 +57,7 @@ def generous_orders(past: Array, targets: Array, owners: list[int], n_series: in
 
     noise = np.maximum(totals - sum_of_squares(gains), NEGLIGIBLE * n_rows) / (n_rows - len(kept))
     squared_t = (weights @ gains)[kept] ** 2 / np.outer(sum_of_squares(weights[kept].T), noise)
-    clear = squared_t > 2 * np.log(past.shape[1]) + 6
+    clear = squared_t > 2 * np.log(past.shape[1]) + tuned.CLEAR_LAG_CHARGE
     orders = np.maximum(orders, (clear * (kept // n_series + 1)[:, None]).max(axis=0, initial=0))
 
     for target, owner in enumerate(owners):
@@ -75,7 +71,7 @@ def generous_orders(past: Array, targets: Array, owners: list[int], n_series: in
 
 def with_margin(orders: Array, most: int) -> Array:
     """Add the safety margin to orders, up to ``most``."""
-    return np.minimum(np.maximum(orders, 1) + _MARGIN, most)
+    return np.minimum(np.maximum(orders, 1) + tuned.LAG_MARGIN, most)
 
 
 def _aic_orders(gains: Array, lags: Array, totals: Array, n_rows: int, most: int) -> Array:

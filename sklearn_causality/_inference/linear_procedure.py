@@ -4,23 +4,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.aspects import MEAN, Aspect
-from sklearn_causality._inference.lag_order import bic_order, generous_orders, longest_order
-from sklearn_causality._inference.linear_tests import (
-    BlockTests,
-    compare_blocks,
-    score_log_pvalues,
-    settle,
-    tested_ends,
+from sklearn_causality._inference.checked_series import with_gaps_bridged
+from sklearn_causality._inference.lag_order import (
+    affordable_order,
+    bic_order,
+    generous_orders,
+    longest_order,
 )
-from sklearn_causality._inference.persistence import has_persistent_cause, tested_question
 from sklearn_causality._inference.procedure import Procedure
-from sklearn_causality._inference.result import Result, cautions_of
-from sklearn_causality._inference.short_groups import are_short, panel_scores
-from sklearn_causality._numerics.groups import group_bounds
+from sklearn_causality._inference.wald_test import nested_ends
+from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.least_squares import nested_fit
 from sklearn_causality._tables.history import read_history
 from sklearn_causality._tables.lags import Lags, OpenLags
-from sklearn_causality._tables.rows import LaggedRows, lagged_rows
+from sklearn_causality._tables.rows import lagged_rows
 from sklearn_causality._tables.series import SeriesSet
 
 
@@ -33,49 +32,37 @@ class LinearProcedure(Procedure):
     least_squares: bool = True
 
     def choose_lags(self, series: SeriesSet, request: OpenLags) -> Lags:
-        """Choose the restricted order generously, then the cause's order within it by BIC."""
-        places = series.informative
-        history = read_history(series, places, longest_order(series, places, len(places)))
-        order = 1
-        if history is not None:
-            order = int(generous_orders(history.past, history.present[:, :1], [0], len(places))[0])
+        """Choose the null model's order generously, then the cause's order within it by BIC."""
+        order = int(automatic_orders(series, series.informative, [0])[0])
         if request.same_time:
-            return Lags((0,), order, order)
-        return self.choose_within(series, Lags((1,), order, order, scan=True))
+            return Lags((0,), measured_order(series, order), order, check=True)
+        return self.choose_within(series, Lags((1,), order, order, scan=True, check=True))
 
     def choose_within(self, series: SeriesSet, lags: Lags) -> Lags:
         """Choose the cause's order by BIC."""
-        widest = lags.for_test()
+        order = measured_order(series, lags.null)
+        widest = replace(lags, cause=tuple(range(1, order + 1)), restricted=order)
         rows = lagged_rows(series, series.question(widest))
-        tests = compare(rows)
-        if tests is None:
+        if rows.uninformative:
             return replace(widest, cause=(1,))
-        ends = tested_ends(rows.cause_lags, scan=True)
-        best = ends[bic_order(tests.full[0, 0, ends - 1], ends, len(rows))]
+        errors = nested_fit(rows.full, rows.effect, rows.cause.shape[1]).errors
+        ends = nested_ends(rows.cause_lags, scan=True)
+        best = ends[bic_order(errors[ends], ends, len(rows))]
         return replace(widest, cause=widest.cause[: rows.cause_lags[best - 1]])
 
 
-def linear_test(series: SeriesSet, lags: Lags, measure: float) -> tuple[Result, float]:
-    """Return the result and the evidence."""
-    rows = lagged_rows(series, tested_question(series, lags, has_persistent_cause(series)))
-    tests, log_pvalue = compare(rows), 0.0
-    if tests is not None:
-        score = tests.score[0, 0]
-        if are_short(rows.group):
-            score = np.cumsum(
-                panel_scores(rows.effect, rows.restricted, rows.cause, rows.group)[1] ** 2
-            )
-        ends = tested_ends(rows.cause_lags[: len(score)], lags.scan)
-        log_pvalue = float(score_log_pvalues(score, ends, tests.dof))
-    log_pvalue = float(settle(np.array(measure), np.array(log_pvalue)))
-    result = Result(float(np.exp(log_pvalue)), log_pvalue, warnings=cautions_of(series))
-    return result, len(rows) * measure / 2 if are_short(rows.group) else abs(log_pvalue)
+def automatic_orders(series: SeriesSet, places: list[int], effects: list[int]) -> Array:
+    """Return the null model's order for each effect, given as a position among ``places``."""
+    bridged = with_gaps_bridged(series)
+    history = read_history(bridged, places, longest_order(bridged, places, len(places)))
+    if history is None:
+        return np.ones(len(effects), dtype=int)
+    return generous_orders(history.past, history.present[:, effects], effects, len(places))
 
 
-def compare(rows: LaggedRows) -> BlockTests | None:
-    """Compare the restricted and the full model."""
-    if rows.uninformative:
-        return None
-    block = rows.restricted.shape[1] + np.arange(rows.cause.shape[1])
-    n_means = len(group_bounds(rows.group)[0])
-    return compare_blocks(rows.full, block[None], rows.effect[:, None], n_means)
+def measured_order(series: SeriesSet, order: int) -> int:
+    """Return the most lags, up to ``order``, for which a measure has enough complete rows."""
+    if not series.has_gaps:
+        return order
+    places = series.informative
+    return affordable_order(series, places, len(places), order, tuned.KEPT_FOR_MEASURE)

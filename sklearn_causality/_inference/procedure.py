@@ -11,9 +11,7 @@ from sklearn_causality._inference.lag_choice import nonlinear_lags
 from sklearn_causality._inference.links import Link, linear_links, nonlinear_links
 from sklearn_causality._inference.null_model import NullModel, fit_null_model, score_inflation
 from sklearn_causality._inference.persistence import (
-    has_persistent_cause,
     reversion,
-    tested_question,
 )
 from sklearn_causality._inference.resampling import (
     NO_EVIDENCE,
@@ -122,7 +120,7 @@ class Procedure:
             # The search looked at the effect, so its choice is no hypothesis of the user's.
             automatic = self.choose_lags(series, OpenLags(lags.same_time))
             lags = replace(automatic, null=max(automatic.null, lags.null))
-        question = tested_question(series, lags, has_persistent_cause(series))
+        question = series.question(lags.for_test())
         rows = lagged_rows(series, question)
         if rows.uninformative or not are_short(rows.group):
             return rows
@@ -143,9 +141,9 @@ class Procedure:
         return replace(rows, effect=effect)
 
 
-def in_canonical_order(series: SeriesSet) -> SeriesSet:
+def in_canonical_order(series: SeriesSet, given: bool = True) -> SeriesSet:
     """Sort the given series and the causes, slowest first, so that their listing cannot matter."""
-    if max(series.n_given, len(series.causes)) < 2:
+    if max(series.n_given * given, len(series.causes)) < 2:
         return series
     speed = reversion(series).round(6).__getitem__
     return series.select(

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from sklearn_causality._inference.result import Result
+from sklearn_causality._inference.result import NOTHING_TO_TEST, Result
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.groups import group_bounds, place_in_group
 from sklearn_causality._tables.lags import Lags
@@ -69,7 +69,7 @@ class _Ties:
         return np.zeros(size)
 
 
-NO_EVIDENCE = ResamplingTest(_Ties(), "none, as the cause cannot add anything", "", 0)
+NO_EVIDENCE = ResamplingTest(_Ties(), NOTHING_TO_TEST, "", 0)
 
 
 @dataclass(frozen=True)

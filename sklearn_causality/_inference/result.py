@@ -13,6 +13,18 @@ CONSTANT = (
     "Constant in the data, or in a window of it: {}. A constant series neither drives nor is "
     "driven, so it has measure 0 and p-value 1."
 )
+NOTHING_TO_TEST = "none, as the cause cannot add anything"
+
+
+class UntestableError(ValueError):
+    """No p-value would hold for these series. An analysis of many skips them, with a warning."""
+
+    def __init__(self, message: str, name: str) -> None:
+        super().__init__(message, name)
+        self.caution: Caution = message, name
+
+    def __str__(self) -> str:
+        return self.caution[0].format(repr(self.caution[1]))
 
 
 @dataclass(frozen=True)

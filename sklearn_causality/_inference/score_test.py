@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sklearn_causality._inference.linear_tests import LEAST_VARIANCE_SHARE
+from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.links import Link
 from sklearn_causality._inference.null_model import NullModel
 from sklearn_causality._numerics.device import Array, Device, DeviceArray, row_slices, to_host
@@ -59,7 +59,7 @@ def score_test(null: NullModel, links: list[Link], inflation: Array, device: Dev
                 continue
             kept = variances[shape] > 2e-3 * total / np.sqrt(width)
             whiten = directions[shape][:, kept] / np.sqrt(variances[shape, kept])
-            least = LEAST_VARIANCE_SHARE * noise[shape] * sum_of_squares(plain @ whiten)
+            least = tuned.LEAST_VARIANCE_SHARE * noise[shape] * sum_of_squares(plain @ whiten)
             scores.append(
                 observed[shape, part] @ whiten / np.sqrt(np.maximum(least, inflation[shape]))
             )

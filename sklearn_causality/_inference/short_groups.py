@@ -7,10 +7,22 @@ means without that bias (Arellano and Bover, 1995; Hayakawa, 2009).
 
 import numpy as np
 
-from sklearn_causality._inference.linear_tests import whiten_scores
+from sklearn_causality._inference.checked_series import CheckedSeries
+from sklearn_causality._inference.describe import describe_null
+from sklearn_causality._inference.linear_null import LinearNull
+from sklearn_causality._inference.result import NOTHING_TO_TEST, Caution, Result
+from sklearn_causality._inference.wald_test import Wald, log_pvalues, nested_ends
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.groups import earlier_sums, group_bounds, place_in_group
-from sklearn_causality._numerics.least_squares import extend_basis, orthonormalise
+from sklearn_causality._numerics.least_squares import (
+    NEGLIGIBLE,
+    extend_basis,
+    orthonormalise,
+    whiten_stack,
+)
+from sklearn_causality._tables.lags import Lags
+from sklearn_causality._tables.rows import lagged_rows
+from sklearn_causality._tables.series import SeriesSet
 
 
 def are_short(group: Array) -> bool:
@@ -45,7 +57,37 @@ def panel_scores(
     # The floor guards against rare events that happened not to coincide.
     variances = np.maximum(errors**2, np.mean(errors**2) / 4)
     spread = (tested.T * variances) @ tested * len(effect) / (len(effect) - lost)
-    return cause, whiten_scores(tested.T @ errors, spread)
+    ridge = 1e2 * NEGLIGIBLE * np.trace(spread) + 1e-300
+    return cause, whiten_stack(tested.T @ errors, spread + ridge * np.eye(len(spread)))
+
+
+def short_group_test(series: SeriesSet, lags: Lags, cautions: tuple[Caution, ...]) -> Result:
+    """Test a linear link by the instruments' scores."""
+    rows = lagged_rows(series, series.question(lags.for_test()))
+    scores = np.empty(0)
+    if not rows.uninformative:
+        scores = panel_scores(rows.effect, rows.restricted, rows.cause, rows.group)[1]
+    if not len(scores):
+        return Result(1.0, 0.0, test=NOTHING_TO_TEST, warnings=cautions)
+    ends = nested_ends(rows.cause_lags[: len(scores)], lags.scan)
+    dof = len(rows) - len(rows.layout.labels) - rows.restricted.shape[1]
+    # A score statistic cannot exceed the degrees of freedom; its share of them maps onto F.
+    share = np.minimum(np.cumsum(scores**2)[ends - 1] / dof, 1 - NEGLIGIBLE)
+    left = np.maximum(dof - ends, 1)
+    tests = Wald(share / (1 - share) * left / ends, ends, left)
+    logs = log_pvalues(tests)
+    best = int(logs.argmin())
+    return Result(
+        float(np.exp(logs[best])),
+        float(logs[best]),
+        float(tests.statistic[best]),
+        "robust score test with instruments from each group's past",
+        (int(ends[best]), float(left[best])),
+        n_samples=len(rows),
+        sign=int(np.sign(scores[0])),
+        null_model=describe_null(CheckedSeries.of(series), LinearNull(lags.null), lags.same_time),
+        warnings=cautions,
+    )
 
 
 def remove_panel_bias(effect: Array, restricted: Array, cause: Array, group: Array) -> Array:

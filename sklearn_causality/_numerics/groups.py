@@ -4,6 +4,7 @@
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from scipy.signal import lfilter
 
 from sklearn_causality._numerics.device import Array
@@ -42,6 +43,13 @@ def earlier_sums(matrix: Array, group: Array, decay: float = 1.0) -> Array:
         return sums
     place = place_in_group(group)
     return sums - decay ** place[:, None] * sums[np.arange(len(group)) - place]
+
+
+def lagged_view(series: Array, order: int) -> Array:
+    """View [series, row] as [series, lag, row]: lags 0 to ``order`` of the rows from ``order`` on."""
+    (n_series, n_rows), (across, along) = series.shape, series.strides
+    shape = n_series, order + 1, n_rows - order
+    return as_strided(series, shape, (across, along, along), writeable=False)[:, ::-1]
 
 
 def mean_reversion(series: Array, group: Array) -> Array:

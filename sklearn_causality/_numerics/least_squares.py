@@ -1,5 +1,8 @@
 """Least squares through Cholesky factors, with columns that depend on earlier ones skipped."""
 
+from functools import lru_cache
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -48,9 +51,15 @@ def whitener(gram: Array, floor: Array | None = None) -> tuple[Array, Array]:
     return kept, weights
 
 
-def orthonormalise(design: Array, floor: Array | None = None) -> tuple[Array, Array, Array]:
-    """Return the independent columns, a nested orthonormal basis, and W with basis = design W."""
+def orthonormalise(design: Array, floor: Array | None = None, least: float = 0.0) -> tuple[Array, Array, Array]:
+    """Return the independent columns, a nested orthonormal basis, and W with basis = design W.
+
+    A column must keep more than ``floor`` of its sum of squares; by default, a negligible share
+    of it, or ``least`` if that is more.
+    """
     gram = design.T @ design
+    if floor is None:
+        floor = np.maximum(NEGLIGIBLE * gram.diagonal(), least)
     kept, weights = whitener(gram, floor)
     basis = design @ weights
     # One pass loses the square of the condition number, which matters for prices and trends.
@@ -75,6 +84,71 @@ def coefficients(design: Array, targets: Array) -> Array:
     """Solve least squares; a column that depends on earlier ones gets zero."""
     _, basis, weights = orthonormalise(design)
     return weights @ (basis.T @ targets)
+
+
+class NestedFit(NamedTuple):
+    """The errors without some last columns and then with each more, and the full model."""
+
+    errors: Array
+    coefficients: Array
+    rank: int
+
+
+def nested_fit(design: Array, target: Array, n_last: int) -> NestedFit:
+    """Fit least squares, and tell what each of the last ``n_last`` columns adds."""
+    kept, basis, weights = orthonormalise(design)
+    gains = np.zeros(design.shape[1])
+    gains[kept] = explained = basis.T @ target
+    left = target - basis @ explained
+    squares = np.append(gains[len(gains) - n_last :] ** 2, left @ left)
+    return NestedFit(np.cumsum(squares[::-1])[::-1], weights @ explained, len(kept))
+
+
+def block_coordinates(weights: Array, blocks: Array) -> Array:
+    """Span each block's leading columns, net of the rest of a design; [block, column, basis].
+
+    ``weights`` turn the design into a nested orthonormal basis, and ``blocks`` has a row of
+    column numbers for each block.
+    """
+    n_basis, width = weights.shape[1], blocks.shape[1]
+    if len(blocks) == 1 and np.count_nonzero(weights[blocks[0, 0] :].any(axis=1)) == width:
+        # The basis is nested, so its end serves a block that ends the design.
+        return np.eye(width, n_basis, n_basis - width)[None]
+    # The rows of W are dual to the design's columns, and so are orthonormalised last to first.
+    duals = weights[blocks[:, ::-1]].transpose(0, 2, 1)
+    return np.linalg.qr(duals)[0][:, :, ::-1].transpose(0, 2, 1)
+
+
+def weighted_grams(columns: Array, weights: Array) -> Array:
+    """Return ``columns diag(w) columns'`` for each row w of ``weights``."""
+    width = len(columns)
+    if len(weights) <= width:
+        return (columns * weights[:, None]) @ columns.T
+    later, sooner, unpack = triangle(width)
+    return (weights @ (columns[later] * columns[sooner]).T).take(unpack, axis=1)
+
+
+@lru_cache(16)
+def triangle(width: int) -> tuple[Array, Array, Array]:
+    """List the cells of a lower triangle row by row, and where each cell of the square is."""
+    later, sooner = np.tril_indices(width)
+    unpack = np.empty((width, width), dtype=np.intp)
+    unpack[later, sooner] = unpack[sooner, later] = np.arange(len(later))
+    return later, sooner, unpack
+
+
+def whiten_stack(vectors: Array, covariances: Array) -> Array:
+    """Decorrelate stacked vectors in order, so that leading parts are whitened on their own."""
+    width = vectors.shape[-1]
+    if vectors.size == width:
+        # LAPACK itself has a fraction of the overhead, which is much of a single small fit.
+        factor = lapack.dpotrf(covariances.reshape(width, width), lower=True)[0]
+        return lapack.dtrtrs(factor, vectors.ravel(), lower=True)[0].reshape(vectors.shape)
+    factors, whitened = np.linalg.cholesky(covariances), np.empty_like(vectors)
+    for at in range(width):
+        earlier = np.vecdot(factors[..., at, :at], whitened[..., :at])
+        whitened[..., at] = (vectors[..., at] - earlier) / factors[..., at, at]
+    return whitened
 
 
 def sum_of_squares(matrix: Array) -> Array:

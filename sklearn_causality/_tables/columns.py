@@ -44,7 +44,6 @@ def stack(
     controls: Array,
     cause: Sequence[Source],
     steps: Array,
-    earlier: Sequence[Source] | None = None,
 ) -> Array:
     """Lay out the restricted columns, the controls, the cause's columns and the effect."""
     split = len(restricted) + controls.shape[1]
@@ -52,8 +51,6 @@ def stack(
     gather(values, restricted, steps, matrix[:, : len(restricted)])
     matrix[:, len(restricted) : split] = controls[steps]
     gather(values, [*cause, (0, 0)], steps, matrix[:, split:])
-    if earlier:
-        matrix[:, split:-1] -= gather(values, earlier, steps)
     return matrix
 
 

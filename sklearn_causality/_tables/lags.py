@@ -1,7 +1,7 @@
 """Which lags enter a measure and its test."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -27,11 +27,15 @@ class Lags:
         Whether the default test looks at all lags of the cause up to ``null``, and allows for
         their number. Each fit then chooses the measure's own orders again, up to ``null``, so
         that the measure shows whatever link the test finds.
+    check : bool, default=False
+        Whether the test may add to its null model what the data call for: more lags, seasons,
+        trends, shifts. Every ``lag_plan_`` that was not given as ``Lags`` allows it.
     """
 
     cause: tuple[int, ...]
     restricted: int
     null: int
+    check: bool = field(default=False, kw_only=True, compare=False)
     scan: bool = False
 
     def __post_init__(self) -> None:
@@ -56,7 +60,7 @@ class Lags:
             The tested lags as ``cause`` and the null model's order as ``restricted``.
         """
         cause = tuple(range(1, self.null + 1)) if self.scan else self.cause
-        return Lags(cause, self.null, self.null, self.scan)
+        return replace(self, cause=cause, restricted=self.null)
 
 
 @dataclass(frozen=True)
@@ -81,4 +85,4 @@ def parse_lags(lags: Any, n_rows: int, instantaneous: bool, minimum: int = 1) ->
         order = cause[-1]
     else:
         raise ValueError(f"lags must be 'auto', a whole number or a list of them; got {lags!r}.")
-    return Lags((0,) if instantaneous else cause, order, order)
+    return Lags((0,) if instantaneous else cause, order, order, check=True)

@@ -13,7 +13,6 @@ class Question:
 
     tested: tuple[Source, ...]
     conditioning: tuple[Source, ...]
-    changes: bool = False
 
     @property
     def reach(self) -> int:

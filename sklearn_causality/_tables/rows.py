@@ -134,23 +134,22 @@ def lagged_rows(series: SeriesSet, question: Question) -> LaggedRows:
     """Lag the series, drop the incomplete rows, and drop cause columns that add nothing."""
     restricted, cause = list(question.conditioning), list(question.tested)
     conditional = bool(restricted)
-    earlier = [(place, lag + 1) for place, lag in cause if question.changes]
     controls, control_names, numeric = control_columns(series, series.control_levels)
     width = len(restricted) + controls.shape[1] + len(cause)
     # One column of each category repeats the mean.
     repeats = sum(levels is not None for levels in series.control_levels.values())
     n_parameters = (width - repeats) * conditional
     reach = question.reach
-    _refuse_oversize(series, reach, width, n_parameters)
-    steps = complete_steps(series, [(0, 0), *restricted, *cause, *earlier], controls)
+    refuse_oversize(series, reach, width, n_parameters)
+    steps = complete_steps(series, [(0, 0), *restricted, *cause], controls)
     group = series.centring[steps]
     starts = group_bounds(group)[0] if len(steps) else np.array([0])
     if len(steps) < n_parameters + len(starts) + _SPARE_ROWS:
-        raise _too_few_rows(series, reach, len(steps), n_parameters + len(starts))
+        raise too_few_rows(series, reach, len(steps), n_parameters + len(starts))
 
     values, scales = series.standard
     values = series.values if series.symbols else values
-    matrix = stack(values, restricted, controls, cause, steps, earlier)
+    matrix = stack(values, restricted, controls, cause, steps)
     split = len(restricted) + controls.shape[1]
     units = np.ones(matrix.shape[1])
     units[: len(restricted)] = scales[[place for place, _ in restricted]]
@@ -210,11 +209,11 @@ def _names(series: SeriesSet, sources: list[Source]) -> list[str]:
     return [series.names[place] + (f"[t-{lag}]" if lag else "[t]") for place, lag in sources]
 
 
-def _refuse_oversize(series: SeriesSet, order: int, width: int, n_parameters: int) -> None:
+def refuse_oversize(series: SeriesSet, order: int, width: int, n_parameters: int) -> None:
     """Refuse, before anything is allocated, lags that the rows or the memory cannot carry."""
     n_rows = len(series.values)
     if n_rows - order <= n_parameters:
-        raise _too_few_rows(series, order, max(n_rows - order, 0), n_parameters + 1)
+        raise too_few_rows(series, order, max(n_rows - order, 0), n_parameters + 1)
     most = min(MOST_COLUMNS, MOST_CELLS // n_rows)
     if width > most:
         fitting = order * most // width
@@ -225,7 +224,8 @@ def _refuse_oversize(series: SeriesSet, order: int, width: int, n_parameters: in
         )
 
 
-def _too_few_rows(series: SeriesSet, order: int, usable: int, n_parameters: int) -> ValueError:
+def too_few_rows(series: SeriesSet, order: int, usable: int, n_parameters: int) -> ValueError:
+    """Return the error for a model that the complete rows cannot carry."""
     needed = n_parameters + _SPARE_ROWS
     gaps = np.isnan(series.values).sum(axis=0)
     worst = int(gaps.argmax())

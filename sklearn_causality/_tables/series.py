@@ -15,6 +15,9 @@ from sklearn_causality._tables.timeline import Timeline
 # Whole numbers with few, often repeated values are months, weekdays or hours, not amounts.
 _MOST_LEVELS = 60
 _FEWEST_REPEATS = 3
+# A series that others explain up to this share of its variance is their blend, and the rest is
+# rounding: prices saved to five digits leave about a tenth of it in their returns.
+_ROUNDING_SHARE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -117,12 +120,17 @@ class SeriesSet:
 
     def distinct(self, places: list[int]) -> list[int]:
         """Keep those of some series that are no blend of the ones before them."""
-        values = self.standard[0][:, places]
+        levels = self.standard[0][:, places]
+        changes = levels[1:] - levels[:-1]
         if self.has_gaps:
-            values = values[~np.isnan(values).any(axis=1)]
-            values = values - values.sum(axis=0) / max(len(values), 1)
-        if len(places) > 1 and len(values) > len(places) and not self.symbols:
-            return [places[at] for at in independent_cholesky(values.T @ values)[0]]
+            levels, changes = (rows[~np.isnan(rows).any(axis=1)] for rows in (levels, changes))
+            levels = levels - levels.sum(axis=0) / max(len(levels), 1)
+        if len(places) > 1 and len(levels) > len(places) and not self.symbols:
+            # Series that trend together are nearly blends in their levels, but not in their changes.
+            kept = _beyond_rounding(levels)
+            if len(kept) < len(places) < len(changes):
+                kept = np.union1d(kept, _beyond_rounding(changes))
+            return [places[at] for at in kept]
         # Too few rows to tell, or labels, for which only a plain copy adds nothing.
         first: dict[bytes, int] = {}
         for place in places:
@@ -154,10 +162,21 @@ class SeriesSet:
             levels[name] = distinct if labels else None
         return levels
 
+    def testable(self, lags: Lags) -> list[int]:
+        """Return the informative causes, but for those whose past the conditions' past repeats."""
+        causes = [place for place in self.informative if place in self.causes]
+        if lags.same_time or not lags.restricted or self.symbols:
+            return causes
+        return [place for place in causes if place in self._unrepeated]
+
+    @cached_property
+    def _unrepeated(self) -> list[int]:
+        return self.distinct(self.informative)
+
     def question(self, lags: Lags, conditional: bool = True) -> Question:
         """Put the question that ``lags`` describe to the informative series."""
         conditions = [place for place in self.informative if place in self.conditions]
-        causes = [place for place in self.informative if place in self.causes]
+        causes = self.testable(lags)
         tested = [(place, lag) for lag in lags.cause for place in causes]
         # An order past the rows is refused later; this only keeps it from filling memory.
         order = min(lags.restricted, len(self.values)) * conditional
@@ -170,8 +189,21 @@ class SeriesSet:
         marker = np.where(np.isnan(self.values[:, place]), np.nan, 0.0)
         return replace(self, controls={**self.controls, "": marker})
 
+    def between(self, start: int, stop: int) -> "SeriesSet":
+        """Keep a stretch of the rows of one recording with no controls."""
+        count = stop - start
+        timeline = Timeline(np.arange(count), np.zeros(count, dtype=np.intp), [None], None, False, ())
+        return replace(self, values=self.values[start:stop], timeline=timeline)
+
     def select(self, effect: int, given: list[int], causes: list[int]) -> "SeriesSet":
         """Give some of the series new roles."""
         places = [effect, *given, *causes]
         names = [self.names[place] for place in places]
         return replace(self, values=self.values[:, places], names=names, n_given=len(given))
+
+
+def _beyond_rounding(columns: Array) -> Array:
+    gram = columns.T @ columns
+    # With few rows to spare, any column comes near the others' span by chance.
+    spare = 1 - columns.shape[1] / len(columns)
+    return independent_cholesky(gram, _ROUNDING_SHARE * spare**3 * gram.diagonal())[0]

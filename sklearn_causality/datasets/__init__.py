@@ -12,8 +12,11 @@ from sklearn_causality.datasets._networks import (
     make_nonlinear_chain,
     make_sparse_var,
 )
+from sklearn_causality.datasets._random_systems import INGREDIENTS, make_random_system
 from sklearn_causality.datasets._systems import (
     ALTERNATIVE_SYSTEMS,
+    AWKWARD_ALTERNATIVE_SYSTEMS,
+    AWKWARD_NULL_SYSTEMS,
     MARKOV_SYSTEMS,
     NULL_SYSTEMS,
     make_system,
@@ -21,12 +24,16 @@ from sklearn_causality.datasets._systems import (
 
 __all__ = [
     "ALTERNATIVE_SYSTEMS",
+    "AWKWARD_ALTERNATIVE_SYSTEMS",
+    "AWKWARD_NULL_SYSTEMS",
+    "INGREDIENTS",
     "MARKOV_SYSTEMS",
     "NULL_SYSTEMS",
     "load_us_macro",
     "make_eight_series",
     "make_lorenz96",
     "make_nonlinear_chain",
+    "make_random_system",
     "make_sparse_var",
     "make_system",
 ]

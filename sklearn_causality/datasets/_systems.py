@@ -10,10 +10,9 @@ from sklearn.utils import Bunch
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._parameters import check_choice, check_count
 from sklearn_causality._random import RandomState, draw_seed
+from sklearn_causality.datasets._awkward import AWKWARD_LINKS, AWKWARD_NULLS, Series, Simulate
 from sklearn_causality.datasets._bunch import BURN_IN, autoregress, bundle, past
 
-Series = dict[str, Array]
-Simulate = Callable[[Generator, int], Series]
 _PANEL_ROWS = 21
 
 
@@ -163,7 +162,14 @@ _ALTERNATIVES: dict[str, tuple[Simulate, str]] = {
         ("delayed_square", lambda x, y, e: 0.8 * x**2, 3),
     )
 }
-_SYSTEMS = _NULLS | _MARKOV | _ALTERNATIVES
+_SYSTEMS = (
+    _NULLS
+    | _MARKOV
+    | _ALTERNATIVES
+    | {name: (simulate, "") for name, simulate in AWKWARD_NULLS.items()}
+    | {name: (simulate, "xy") for name, simulate in AWKWARD_LINKS.items()}
+)
+AWKWARD_NULL_SYSTEMS, AWKWARD_ALTERNATIVE_SYSTEMS = tuple(AWKWARD_NULLS), tuple(AWKWARD_LINKS)
 NULL_SYSTEMS, MARKOV_SYSTEMS, ALTERNATIVE_SYSTEMS = (
     tuple(_NULLS),
     tuple(_MARKOV),
@@ -180,8 +186,9 @@ def make_system(
     Parameters
     ----------
     name : str
-        One of ``NULL_SYSTEMS`` or ``MARKOV_SYSTEMS`` (symbols), where the answer is no, or of
-        ``ALTERNATIVE_SYSTEMS``, where it is yes.
+        One of ``NULL_SYSTEMS``, ``AWKWARD_NULL_SYSTEMS`` (seasons, trends, gaps and the like) or
+        ``MARKOV_SYSTEMS`` (symbols), where the answer is no, or of ``ALTERNATIVE_SYSTEMS`` or
+        ``AWKWARD_ALTERNATIVE_SYSTEMS``, where it is yes.
     n_samples : int, default=250
         The number of rows. "short_panel" cuts them into groups of 21.
     random_state : int, RandomState, Generator or None, default=0

@@ -1,5 +1,6 @@
 """Geweke's decomposition of the linear dependence between two series."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from sklearn_causality._inference.result import cautions_of, warn
@@ -80,12 +81,13 @@ def geweke_decomposition(
     if len(forward.causes) > 1:
         raise ValueError(f"first must be one column; got {first!r}.")
     request, procedure = measure._requested_lags(len(forward.values)), measure._procedure()
-    order = max(procedure.plan(series, request).restricted for series in (forward, backward))
-    lagged = Lags(tuple(range(1, order + 1)), order, order)
+    plans = [procedure.plan(series, request) for series in (forward, backward)]
+    order = max(plan.restricted for plan in plans)
+    lagged = Lags(tuple(range(1, order + 1)), order, order, check=plans[0].check)
     parts = {
         "forward": Geweke(lags=lagged)._fit_series(forward.where_present(last)),
         "backward": Geweke(lags=lagged)._fit_series(backward.where_present(last)),
-        "instantaneous": Geweke(lags=Lags((0,), order, order))._fit_series(forward),
+        "instantaneous": Geweke(lags=replace(lagged, cause=(0,)))._fit_series(forward),
     }
     warn(cautions_of(forward))
     values = [part.measure_ for part in parts.values()]

@@ -1,15 +1,19 @@
 """Geweke's linear measure."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
-from sklearn_causality._inference.linear_procedure import LinearProcedure, compare, linear_test
-from sklearn_causality._inference.linear_scans import all_pairs, all_windows
-from sklearn_causality._inference.linear_tests import BlockTests, f_test
+from sklearn_causality._inference.linear_pairs import all_pairs
+from sklearn_causality._inference.linear_procedure import LinearProcedure
+from sklearn_causality._inference.linear_test import linear_test
+from sklearn_causality._inference.linear_windows import all_windows
 from sklearn_causality._inference.procedure import Procedure
 from sklearn_causality._inference.result import Result
+from sklearn_causality._inference.short_groups import are_short
+from sklearn_causality._inference.wald_test import classical_f_test
 from sklearn_causality._numerics.device import Array, Device
-from sklearn_causality._numerics.least_squares import coefficients, log_ratio
+from sklearn_causality._numerics.least_squares import NestedFit, log_ratio, nested_fit
 from sklearn_causality._tables.lags import Lags, OpenLags
 from sklearn_causality._tables.rows import LaggedRows
 from sklearn_causality._tables.series import SeriesSet
@@ -63,7 +67,7 @@ class Geweke(ForecastingMeasure):
         float
             The measure.
         """
-        return _measure(compare(rows), len(rows))
+        return _measure(rows, nested_fit(rows.full, rows.effect, rows.cause.shape[1]))
 
     def _procedure(self) -> Procedure:
         return LinearProcedure()
@@ -72,20 +76,20 @@ class Geweke(ForecastingMeasure):
         if not lags.scan:
             return super()._build_rows(series, lags)
         # An automatic order keeps the rows on which it was chosen.
-        return super()._build_rows(series, lags.for_test()).up_to(max(lags.cause))
+        widest = replace(lags, cause=tuple(range(1, lags.restricted + 1)))
+        return super()._build_rows(series, widest).up_to(max(lags.cause))
 
     def _learn(self, rows: LaggedRows, series: SeriesSet) -> float:
-        tests = compare(rows)
-        self._layout = rows.layout
-        self._weights = (
-            coefficients(rows.full, rows.effect) if tests is None else tests.weights[:, 0]
-        )
-        measure = _measure(tests, len(rows))
+        fit = nested_fit(rows.full, rows.effect, rows.cause.shape[1])
+        self._layout, self._weights, measure = rows.layout, fit.coefficients, _measure(rows, fit)
         self.f_statistic_, self.f_pvalue_ = 0.0, 1.0
-        if tests is not None:
-            self.f_statistic_, self.f_pvalue_ = f_test(measure, rows.cause.shape[1], tests.dof)
-        self.result_, self.evidence_ = linear_test(series, self.lag_plan_, measure)
-        self.pvalue_ = self.result_.pvalue
+        if not rows.uninformative:
+            dof = len(rows) - len(rows.layout.labels) - fit.rank
+            self.f_statistic_, self.f_pvalue_ = classical_f_test(measure, rows.cause.shape[1], dof)
+        self.result_ = linear_test(series, self.lag_plan_, measure)
+        self.pvalue_, self.evidence_ = self.result_.pvalue, abs(self.result_.log_pvalue)
+        if are_short(series.timeline.group):
+            self.evidence_ = len(rows) * measure / 2
         return measure
 
     def _predict(self, design: Array, device: Device) -> Array:
@@ -117,11 +121,7 @@ class _LinearFastPaths(FastPaths):
     def pairs(
         self, series: SeriesSet, lags: Lags | OpenLags, effects: list[int]
     ) -> tuple[Array, Array] | None:
-        return (
-            None
-            if lags.same_time
-            else all_pairs(series, lags if isinstance(lags, Lags) else None, effects)
-        )
+        return all_pairs(series, lags, effects)
 
     def windows(
         self, series: SeriesSet, lags: Lags | OpenLags, starts: Array, stops: Array
@@ -129,7 +129,5 @@ class _LinearFastPaths(FastPaths):
         return all_windows(series, lags, starts, stops) if isinstance(lags, Lags) else None
 
 
-def _measure(tests: BlockTests | None, n_rows: int) -> float:
-    if tests is None:
-        return 0.0
-    return float(log_ratio(tests.restricted[0, 0], tests.full[0, 0, -1], n_rows))
+def _measure(rows: LaggedRows, fit: NestedFit) -> float:
+    return 0.0 if rows.uninformative else float(log_ratio(fit.errors[0], fit.errors[-1], len(rows)))

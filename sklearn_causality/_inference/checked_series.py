@@ -1,0 +1,168 @@
+"""The series of a question, made ready for a test: gaps bridged, and each one's own model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby, islice
+
+import numpy as np
+
+from sklearn_causality._inference import constants as tuned
+from sklearn_causality._inference.own_model import OwnModel, own_models
+from sklearn_causality._inference.own_screen import OwnRows
+from sklearn_causality._inference.terms import TimeTerm
+from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.groups import centre_groups
+from sklearn_causality._numerics.least_squares import orthonormalise, residuals
+from sklearn_causality._tables.columns import control_columns
+from sklearn_causality._tables.series import SeriesSet
+
+# The rows of windows that are held at once.
+_CELLS = 2**16
+
+
+@dataclass(frozen=True)
+class CheckedSeries:
+    """Nothing here depends on which series is the cause, so a network shares it among its pairs.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n_rows, n_series)
+        The standardised series.
+    known : list of OwnModel, or None
+        The series' own models, where they have been found already.
+    as_innovations : tuple of int
+        The series whose ``values`` are their innovations.
+    """
+
+    series: SeriesSet
+    values: Array
+    known: list[OwnModel] | None = None
+    as_innovations: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, series: SeriesSet) -> "CheckedSeries":
+        """Start from the standardised series."""
+        return cls(series, series.standard[0])
+
+    @cached_property
+    def controls(self) -> Array:
+        """The encoded controls."""
+        return control_columns(self.series, self.series.control_levels)[0]
+
+    @cached_property
+    def observed(self) -> Array | None:
+        """Where each series has a value; None if all have everywhere."""
+        missing = np.isnan(self.values)
+        return ~missing if missing.any() else None
+
+    @cached_property
+    def filled(self) -> Array:
+        """The series with each short gap bridged by the value before it."""
+        return self.values if self.observed is None else carried_forward(self.values, self.series)
+
+    @cached_property
+    def near(self) -> Array:
+        """The same, but for wholly empty rows: those may separate recordings, and stay empty."""
+        if self.observed is None:
+            return self.values
+        return np.where(self.observed.any(axis=1, keepdims=True), self.filled, np.nan)
+
+    def own_rows(self) -> OwnRows:
+        """Return the series net of the controls, for their own models."""
+        values, timeline = self.filled, self.series.timeline
+        if self.controls.size:
+            values = values.copy()
+            known = ~np.isnan(self.controls).any(axis=1)
+            values[~known] = np.nan
+            masks, kinds = np.unique(~np.isnan(values), axis=1, return_inverse=True)
+            for kind in np.flatnonzero(masks.any(axis=0)):
+                rows, cells = masks[:, kind], np.ix_(masks[:, kind], kinds == kind)
+                controls, part = self.controls[rows], values[cells]
+                centre_groups(controls, timeline.group[rows])
+                centre_groups(part, timeline.group[rows])
+                values[cells] = residuals(orthonormalise(controls)[1], part)
+        observed = self.observed
+        if self.controls.size and not known.all():
+            observed = ~np.isnan(self.values) & known[:, None]
+        return OwnRows(values.T, None if observed is None else observed.T, timeline.place, timeline.group)
+
+    @cached_property
+    def own(self) -> list[OwnModel]:
+        """Each series' own model."""
+        return self.known or own_models(self.own_rows(), surcharge(len(self.series.informative)))
+
+    @cached_property
+    def innovations(self) -> Array:
+        """The informative series' own errors, [series, row], with outliers drawn in."""
+        errors = [self.own[place].errors for place in self.series.informative]
+        return np.array(errors, dtype=np.float32).clip(-tuned.CLIP, tuned.CLIP)
+
+    @cached_property
+    def time(self) -> list[TimeTerm]:
+        """The terms of time that any series needs, each one's most needed first.
+
+        A term that only the cause seems to need may be faint in the effect too, and the cause
+        would then stand in for it (double selection).
+        """
+        ranked = sorted(
+            (rank, term)
+            for place in self.series.informative
+            for rank, term in enumerate(self.own[place].time)
+        )
+        terms: list[TimeTerm] = []
+        for _, term in ranked:
+            # Cycles that stay in step to within this part of a turn are one.
+            same = tuned.SAME_CYCLE / len(self.values) * (term.kind == "cycle")
+            if not any(term.kind == kind and abs(term.value - at) <= same for kind, at in terms):
+                terms.append(term)
+        return terms
+
+    def whitened(self, places: tuple[int, ...]) -> "CheckedSeries":
+        """Replace some series by their innovations."""
+        if not places:
+            return self
+        values = self.values.copy()
+        for place in places:
+            errors = self.own[place].errors
+            values[:, place] = np.where(errors == 0, np.nan, errors)
+        return replace(self, values=values, known=self.own, as_innovations=places)
+
+
+def check_together(windows: list[SeriesSet]) -> Iterator[CheckedSeries]:
+    """Check windows of one recording; those that are alike in shape share their screens."""
+
+    def shape(window: SeriesSet) -> tuple[int, int, bool]:
+        return len(window.values), len(window.informative), window.has_gaps
+
+    for (n_rows, n_informative, has_gaps), alike in groupby(windows, key=shape):
+        while part := [CheckedSeries.of(each) for each in islice(alike, _CELLS // n_rows + 1)]:
+            if has_gaps:
+                yield from part
+                continue
+            timeline, width = part[0].series.timeline, part[0].values.shape[1]
+            rows = OwnRows(np.vstack([each.values.T for each in part]), None, timeline.place, timeline.group)
+            models = own_models(rows, surcharge(n_informative))
+            for at, each in enumerate(part):
+                yield replace(each, known=models[at * width : (at + 1) * width])
+
+
+def surcharge(n_series: int) -> float:
+    """Return what keeps the chance of a needless term the same for any number of series."""
+    return float(2 * np.log(max(n_series / 2, 1)))
+
+
+def carried_forward(values: Array, series: SeriesSet) -> Array:
+    """Bridge short gaps with the value before them, within each recording."""
+    steps = np.arange(len(values))[:, None]
+    last = np.maximum.accumulate(np.where(np.isnan(values), 0, steps), axis=0)
+    reach = np.minimum(series.timeline.place[:, None], tuned.LONGEST_FILL)
+    return np.where(steps - last <= reach, np.take_along_axis(values, last, axis=0), np.nan)
+
+
+def with_gaps_bridged(series: SeriesSet) -> SeriesSet:
+    """Return the series from which lags are chosen, so that scattered gaps do not cap them."""
+    if not series.has_gaps or series.symbols:
+        return series
+    empty = np.isnan(series.values).all(axis=1, keepdims=True)
+    return replace(series, values=np.where(empty, np.nan, carried_forward(series.values, series)))

@@ -1,0 +1,64 @@
+"""A null model in words, enough for a methods section."""
+
+from collections.abc import Iterable
+from itertools import groupby
+
+import numpy as np
+
+from sklearn_causality._inference.checked_series import CheckedSeries
+from sklearn_causality._inference.linear_null import LinearNull
+from sklearn_causality._tables.series import SeriesSet
+
+_NAMES_SHOWN = 6
+
+
+def describe_null(checked: CheckedSeries, null: LinearNull, same_time: bool) -> str:
+    """List what a null model holds, such as "lags 1-3, 12, 13 of y; a trend"."""
+    series, memory = checked.series, null.memory
+    near = range(1, null.order + 1)
+    others = [*series.conditions[1:], *(series.causes if same_time else ())]
+    parts = [f"{_lags([*near, *memory.far_lags])} of {series.names[0]}"]
+    if others:
+        parts.append(f"{_lags(near)} of {_listed([series.names[place] for place in others])}")
+    if memory.decays:
+        parts.append(f"moving-average terms with decay {', '.join(map(str, memory.decays))}")
+    values = {kind: [term.value for term in null.time if term.kind == kind] for kind in _KINDS}
+    if values["trend"]:
+        degree = max(values["trend"])
+        parts.append("a trend" + f" of degree {degree:g}" * (degree > 1))
+    if dates := [_date(series, int(step)) for step in sorted(values["shift"])]:
+        parts.append(f"{'shifts' if len(dates) > 1 else 'a shift'} at {_listed(dates)}")
+    if periods := [f"{1 / frequency:.4g}" for frequency in sorted(values["cycle"])]:
+        parts.append(f"{'cycles' if len(periods) > 1 else 'a cycle'} of {_listed(periods)} steps")
+    for name, levels in series.control_levels.items():
+        if name:
+            parts.append(f"{name} as {'a number' if levels is None else f'{len(levels)} categories'}")
+    if len(series.timeline.labels) > 1:
+        parts.append(f"a mean for each of {len(series.timeline.labels)} groups")
+    if null.required is not None:
+        parts.append("gaps in minor lags bridged")
+    if checked.as_innovations:
+        names = _listed([series.names[place] for place in checked.as_innovations])
+        parts.append(f"{names} tested by its innovations")
+    return "; ".join(parts)
+
+
+_KINDS = ("trend", "shift", "cycle")
+
+
+def _lags(lags: Iterable[int]) -> str:
+    runs = [[lag for _, lag in run] for _, run in groupby(enumerate(lags), lambda at: at[1] - at[0])]
+    words = [f"{run[0]}-{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs]
+    return ("lag " if runs == [[1]] else "lags ") + ", ".join(words)
+
+
+def _listed(words: list[str]) -> str:
+    more = f" and {len(words) - _NAMES_SHOWN} more" * (len(words) > _NAMES_SHOWN)
+    return ", ".join(words[:_NAMES_SHOWN]) + more
+
+
+def _date(series: SeriesSet, step: int) -> str:
+    times = series.timeline.times
+    if times is None:
+        return f"row {step}"
+    return str(np.datetime_as_string(times[step], "auto") if times.dtype.kind == "M" else times[step])

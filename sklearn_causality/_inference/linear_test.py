@@ -1,0 +1,108 @@
+"""The default test of the linear measures, for one question or for many that share a fit."""
+
+import numpy as np
+
+from sklearn_causality._inference.checked_series import CheckedSeries
+from sklearn_causality._inference.describe import describe_null
+from sklearn_causality._inference.linear_null import (
+    LinearFit,
+    Roles,
+    fit_of_question,
+    refuse_too_smooth,
+)
+from sklearn_causality._inference.procedure import in_canonical_order
+from sklearn_causality._inference.result import NOTHING_TO_TEST, Result, cautions_of
+from sklearn_causality._inference.short_groups import are_short, short_group_test
+from sklearn_causality._inference.wald_test import (
+    Scores,
+    describe_directions,
+    leverage_weights,
+    log_pvalues,
+    nested_ends,
+    small_sample_bias,
+    wald,
+)
+from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.least_squares import (
+    block_coordinates,
+    sum_of_squares,
+    weighted_grams,
+)
+from sklearn_causality._tables.lags import Lags
+from sklearn_causality._tables.series import SeriesSet
+
+
+def linear_test(series: SeriesSet, lags: Lags, measure: float) -> Result:
+    """Test a linear link. A ``measure`` of 0 or infinity, from an exact model, decides it."""
+    series = in_canonical_order(series, given=False)
+    cautions = cautions_of(series)
+    checked, roles = CheckedSeries.of(series), Roles.of(series, lags)
+    if measure in (0, np.inf):
+        refuse_too_smooth(checked, lags, [0])
+        name = "none, as the cause predicts the effect exactly" if measure else NOTHING_TO_TEST
+        return Result(float(not measure), -measure, test=name, warnings=cautions)
+    if are_short(series.timeline.group):
+        return short_group_test(series, lags, cautions)
+    checked, fit = fit_of_question(checked, lags)
+    design, tested = fit.design, roles.tested(lags)
+    first = design.width - len(design.sources) + design.sources.index(tested[0])
+    columns = fit.kept[fit.kept >= first]
+    n_tested = int(np.sum(columns < first + len(tested)))
+    if not n_tested:
+        return Result(1.0, 0.0, test=NOTHING_TO_TEST, warnings=cautions)
+    scores = block_scores(fit, [0], columns[None], n_tested, lags.same_time)
+    ends = nested_ends(design.lags[columns[:n_tested] - design.n_fixed], lags.scan)
+    tests = wald(scores, ends)
+    logs = log_pvalues(tests)[0, 0]
+    best = int(logs.argmin())
+    count = ends[best]
+    slopes = fit.weights[columns[:count], -len(columns) :][:, :count] @ scores.scores[0, 0, :count]
+    reach = design.lags[columns[count - 1] - design.n_fixed]
+    return Result(
+        float(np.exp(logs[best])),
+        float(logs[best]),
+        float(tests.statistic[0, 0, best]),
+        "robust Wald test" + f", best of lags up to 1, ..., {lags.null}: {reach}" * (len(ends) > 1),
+        (int(count), float(tests.dof[0, 0, best])),
+        n_samples=len(design.steps),
+        sign=int(np.sign(slopes.sum())),
+        null_model=describe_null(checked, design.null, lags.same_time),
+        warnings=cautions,
+    )
+
+
+def block_scores(fit: LinearFit, effects: list[int], blocks: Array, n_tested: int, unbiased: bool) -> Scores:
+    """Score each block of columns, net of all the others, for each effect: [block, effect, ...].
+
+    ``blocks`` has a row of column numbers for each cause. The first ``n_tested`` are tested, and
+    the rest are in neither model.
+    """
+    design, (n_blocks, width), n_rows = fit.design, blocks.shape, len(fit.basis)
+    targets = np.searchsorted(design.places, effects)
+    coordinates = block_coordinates(fit.weights, blocks).reshape(-1, fit.basis.shape[1])
+    directions = (coordinates @ fit.basis.T).reshape(n_blocks, width, n_rows)
+    errors = np.ascontiguousarray(fit.errors[:, targets].T)
+
+    def by_block(columns: Array) -> Array:
+        return (coordinates @ columns).reshape(n_blocks, width, -1).transpose(0, 2, 1)
+
+    gains = by_block(fit.explained[:, targets])
+    bias = np.zeros_like(gains)
+    if not unbiased:
+        covariance = (errors @ fit.errors).T / fit.dof
+        products = small_sample_bias(design, fit.coefficients, covariance, n_rows, fit.n_means)
+        bias = by_block(fit.weights.T @ products)
+
+    slack = 1 - fit.n_means / n_rows - sum_of_squares(fit.basis.T)
+    robust = np.empty((n_blocks, len(effects), n_tested, n_tested))
+    for block, direction in enumerate(directions):
+        untested = direction[n_tested:]
+        variances = gains[block, :, n_tested:] @ untested
+        variances += errors
+        np.square(variances, out=variances)
+        weights = leverage_weights(slack + sum_of_squares(untested))
+        robust[block] = weighted_grams(direction[:n_tested] * np.sqrt(weights), variances)
+    dof = fit.dof + width - n_tested
+    noise = (fit.noise[targets] * fit.dof + np.sum(gains[..., n_tested:] ** 2, axis=-1)) / dof
+    shapes = describe_directions(directions[:, None, :n_tested])
+    return Scores(gains[..., :n_tested], bias[..., :n_tested], robust, noise, np.array(dof), np.array(n_rows), *shapes)

@@ -1,0 +1,159 @@
+"""The linear measure and its test in all windows, from shared products of the rows.
+
+The null model is checked in a window, and then serves until a small share of the rows is new. With
+that null model, each window gets what a separate fit would give, or NaN where it needs that fit's
+special care.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import groupby
+
+import numpy as np
+
+from sklearn_causality._inference import constants as tuned
+from sklearn_causality._inference.checked_series import CheckedSeries, check_together
+from sklearn_causality._inference.lag_order import least_bic
+from sklearn_causality._inference.linear_null import (
+    Design,
+    LinearNull,
+    Roles,
+    build_design,
+    fit_of_question,
+)
+from sklearn_causality._inference.result import UntestableError
+from sklearn_causality._inference.wald_test import (
+    Scores,
+    describe_directions,
+    leverage_weights,
+    log_pvalues,
+    nested_ends,
+    small_sample_bias,
+    wald,
+)
+from sklearn_causality._numerics.device import Array, row_slices
+from sklearn_causality._numerics.least_squares import log_ratio
+from sklearn_causality._numerics.rolling import SingularWindowsError, WindowFits
+from sklearn_causality._tables.lags import Lags
+from sklearn_causality._tables.rows import TooFewRowsError
+from sklearn_causality._tables.series import SeriesSet
+
+# Row products take the square of the columns; wider models gain nothing from sharing them.
+_MOST_COLUMNS, _MOST_PRODUCTS = 96, 2**24
+_WINDOWS_AT_ONCE = 128
+
+
+def all_windows(series: SeriesSet, lags: Lags, starts: Array, stops: Array) -> tuple[Array, Array] | None:
+    """Return the measure and log p-value of the rows from each start to its stop."""
+    if series.controls or len(series.timeline.labels) > 1 or len(starts) < 2:
+        return None
+    roles = Roles(list(series.conditions), list(series.causes))
+    measures, logs = np.full((2, len(starts)), np.nan)
+    runs = _runs_of_one_null(series, lags, starts, stops)
+    for batch, checked, bounds in _batches(series, np.arange(len(starts) * bool(runs)), starts, stops):
+        with suppress(SingularWindowsError, TooFewRowsError):
+            measures[batch] = _measures(checked, lags, roles, *bounds)
+    for null, windows in runs:
+        for batch, checked, bounds in _batches(series, windows, starts, stops):
+            with suppress(SingularWindowsError, TooFewRowsError):
+                logs[batch] = _test(checked, lags, roles, null.later_by(-starts[batch[0]]), *bounds)
+    return np.where(np.isnan(logs), np.nan, measures), logs
+
+
+def _batches(series: SeriesSet, windows: Array, starts: Array, stops: Array) -> Iterator[tuple[Array, CheckedSeries, tuple[Array, Array]]]:
+    """Yield some windows at a time, the rows that they span, and their bounds among those."""
+    # Windows that overlap little would mostly multiply zeros.
+    overlapping = (stops[0] - starts[0]) // (stops[1] - stops[0])
+    for part in row_slices(len(windows), min(max(2 * overlapping, 1), _WINDOWS_AT_ONCE)):
+        batch = windows[part]
+        span = series.between(starts[batch[0]], stops[batch[-1]])
+        bounds = starts[batch] - starts[batch[0]], stops[batch] - starts[batch[0]]
+        # Standardising would let later rows round earlier ones. Only an offset has to go.
+        offset = np.fmin.reduce(span.values[: bounds[1][0]])
+        yield batch, CheckedSeries(span, span.values - offset), bounds
+
+
+def checked_windows(starts: Array, stops: Array) -> list[int]:
+    """List the windows whose null model is checked: the first, and each with enough new rows."""
+    checked = [0]
+    while True:
+        last = checked[-1]
+        due = stops[last] + max((stops[last] - starts[last]) * tuned.RECHECKED_SHARE, 1)
+        if due > stops[-1]:
+            return checked
+        checked.append(int(np.searchsorted(stops, due)))
+
+
+def _runs_of_one_null(series: SeriesSet, lags: Lags, starts: Array, stops: Array) -> list[tuple[LinearNull, Array]]:
+    """Return each null model, in steps of the whole series, with the windows that it serves."""
+    if not lags.check:
+        return [(LinearNull(lags.null), np.arange(len(starts)))]
+    firsts = checked_windows(starts, stops)
+    served = np.split(np.arange(len(starts)), firsts[1:])
+    # For a window on its own, the check would be most of a separate fit.
+    shared = [first for first, windows in zip(firsts, served, strict=True) if len(windows) > 1]
+    checked = check_together([series.between(starts[first], stops[first]) for first in shared])
+    found = {first: _null_of(each, lags, int(starts[first])) for first, each in zip(shared, checked, strict=True)}
+    nulls = map(found.get, firsts)
+    runs = groupby(zip(nulls, served, strict=True), key=lambda run: run[0])
+    return [(null, np.concatenate([part for _, part in run])) for null, run in runs if null]
+
+
+def _null_of(checked: CheckedSeries, lags: Lags, start: int) -> LinearNull | None:
+    window = checked.series
+    if Roles.of(window, lags) != Roles(list(window.conditions), list(window.causes)):
+        return None
+    try:
+        checked, fit = fit_of_question(checked, lags)
+    except (TooFewRowsError, UntestableError):
+        return None
+    return None if checked.as_innovations else fit.design.null.later_by(int(start))
+
+
+def _fit(design: Design, n_targets: int, starts: Array, stops: Array) -> tuple[WindowFits, Array]:
+    """Fit the rows whose lags all lie inside each window; return their number too."""
+    first, last = np.searchsorted(design.steps, [starts + design.lags.max(), stops])
+    width = design.width + n_targets
+    if width > _MOST_COLUMNS or width**2 * len(design.steps) > _MOST_PRODUCTS or (last - first).min() < width + 4:
+        raise SingularWindowsError
+    return WindowFits(design.matrix[:, :width], n_targets, first, last), last - first
+
+
+def _measures(checked: CheckedSeries, lags: Lags, roles: Roles, starts: Array, stops: Array) -> Array:
+    order = lags.null if lags.scan else lags.restricted
+    plain = Lags(lags.for_test().cause, order, order)
+    sources, tested = roles.sources(plain, order), roles.tested(plain)
+    sources = sources[: sources.index(tested[-1]) + 1]
+    design = build_design(checked, LinearNull(order), 0, sources)
+    fits, n_rows = _fit(design, 1, starts, stops)
+    squares = np.hstack([fits.explained[:, -len(tested) :, 0] ** 2, fits.unexplained[:, 0]])
+    errors = np.cumsum(squares[:, ::-1], axis=1)[:, ::-1]
+    ends = nested_ends(design.lags[-len(tested) :], lags.scan)
+    measures = log_ratio(errors[:, 0], least_bic(errors[:, ends], ends, n_rows[:, None]), 0.0)
+    # Among many gaps, a separate fit may take fewer automatic lags.
+    roomy = n_rows >= np.maximum(tuned.ROWS_PER_COLUMN * len(sources), tuned.KEPT_FOR_MEASURE * (stops - starts))
+    return np.where(fits.sound & (roomy | (not lags.scan or checked.observed is None)), measures, np.nan)
+
+
+def _test(checked: CheckedSeries, lags: Lags, roles: Roles, null: LinearNull, starts: Array, stops: Array) -> Array:
+    sources, tested = roles.sources(lags, null.order), roles.tested(lags)
+    design = build_design(checked, null, 0, sources)
+    # The cause's present is a column already when it is tested.
+    fits, n_rows = _fit(design, 1 if lags.same_time else len(design.places), starts, stops)
+    stop = design.width - len(sources) + sources.index(tested[-1]) + 1
+    columns = slice(stop - len(tested), stop)
+    explained = fits.explained[:, 1:]
+    gains = explained[:, columns, 0]
+    bias = np.zeros_like(gains)
+    if not lags.same_time:
+        covariance = fits.unexplained[..., :1] / (n_rows - 1 - design.width)[:, None, None]
+        products = small_sample_bias(design, fits.weights @ explained, covariance, n_rows, 1)
+        bias = (products.transpose(0, 2, 1) @ fits.weights[..., columns])[:, 0]
+    directions = fits.directions(columns)
+    variances = fits.errors(stop) ** 2 * leverage_weights(1 - fits.leverages(stop))
+    robust = (directions * variances[:, None]) @ directions.transpose(0, 2, 1)
+    dof = n_rows - 1 - stop
+    noise = (fits.unexplained[:, 0, 0] + np.sum(explained[:, stop:, 0] ** 2, axis=1)) / dof
+    scores = Scores(gains, bias, robust, noise, dof, n_rows, *describe_directions(directions))
+    ends = nested_ends(np.array([lag for _, lag in tested]), lags.scan)
+    return np.where(fits.sound, log_pvalues(wald(scores, ends)).min(axis=-1), np.nan)

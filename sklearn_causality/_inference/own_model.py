@@ -1,0 +1,174 @@
+"""Each series' own model, grown until its errors are unpredictable from its past and from time.
+
+It starts from a short autoregression. Each round takes the far lag, moving average, bend, level
+shift or cycle whose gain most exceeds its charge. A series that needs none costs one round.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sklearn_causality._inference import constants as tuned
+from sklearn_causality._inference.own_glance import glance
+from sklearn_causality._inference.own_screen import FAMILIES, LINE, OwnFit, OwnRows
+from sklearn_causality._inference.terms import Memory, TimeTerm, time_columns
+from sklearn_causality._numerics.device import Array, row_slices
+from sklearn_causality._numerics.least_squares import NEGLIGIBLE, residuals, sum_of_squares
+
+# Series are screened together while that stays in the cache.
+_CELLS_AT_ONCE = 8192
+Grown = tuple[Memory, tuple[TimeTerm, ...]]
+
+
+@dataclass(frozen=True)
+class OwnModel:
+    """What one series needs on its own.
+
+    Attributes
+    ----------
+    memory : Memory
+        Its far lags and moving averages.
+    time : tuple of TimeTerm
+        Its trend, shifts and cycles, the most needed first.
+    errors : ndarray of shape (n_rows,)
+        Its standardised innovations; 0 in the rows that the model cannot use.
+    criteria : ndarray
+        AIC with 1, 2, ... near lags.
+    narrow_band : bool
+        Whether a few frequencies carry it, as in twice-integrated or band-passed series.
+    too_smooth : bool
+        Whether its past predicts it almost, but not quite, exactly, as after a steep filter.
+    """
+
+    memory: Memory
+    time: tuple[TimeTerm, ...]
+    errors: Array
+    criteria: Array
+    narrow_band: bool
+    too_smooth: bool
+
+
+def own_models(rows: OwnRows, surcharge: float) -> list[OwnModel]:
+    """Grow a model for each series; ``surcharge`` raises what every term must gain."""
+    n_series, n_rows = rows.values.shape
+    models: dict[int, OwnModel] = {}
+    if rows.observed is None and rows.has_clock and n_rows > tuned.LEAST_PLAIN_SPEED:
+        for part in row_slices(n_series, max(8 * _CELLS_AT_ONCE // n_rows, 1)):
+            clear, trending, errors, left = glance(rows.values[part], surcharge)
+            criteria = _criteria(left, n_rows)
+            for at in np.flatnonzero(clear).tolist():
+                time = (LINE,) if trending[at] else ()
+                models[part.start + at] = OwnModel(Memory(), time, errors[at], criteria[at], False, False)
+    rest = np.array([series for series in range(n_series) if series not in models])
+    for part in row_slices(len(rest), max(_CELLS_AT_ONCE // n_rows, 1)):
+        first = OwnFit(rows.only(rest[part]), Memory(), (), surcharge)
+        for at, series in enumerate(rest[part].tolist()):
+            models[series] = _finish(*_grow(first, at))
+    return [models[series] for series in range(n_series)]
+
+
+def _criteria(left: Array, n_rows: float) -> Array:
+    return n_rows * np.log(left) + 2 * np.arange(left.shape[-1])
+
+
+def _grow(fit: OwnFit, series: int) -> tuple[OwnFit, int]:
+    for _ in range(tuned.MOST_TERMS):
+        margin, grown = max(_proposals(fit, series), key=lambda each: each[0], default=(0, None))
+        if grown is None or margin <= 0:
+            break
+        fit, series = OwnFit(fit.rows.only(slice(series, series + 1)), *grown, fit.charges.surcharge), 0
+    return fit, series
+
+
+def _proposals(fit: OwnFit, series: int) -> Iterator[tuple[float, Grown]]:
+    """Confirm the candidates that passed the screen, with a variance that allows for volatility."""
+    memory, time, steps = fit.memory, fit.time, fit.rows.place
+    for family, value, screened in zip(FAMILIES, fit.best[:, series], fit.margins[:, series], strict=True):
+        if screened <= 0:
+            continue
+        if family == "far lag":
+            errors, lag = fit.clipped[series], int(value)
+            products = errors[lag:] * errors[:-lag]
+            # The screen's variance was that of errors with a constant spread.
+            plain = (errors @ errors) ** 2 / fit.counts[series]
+            margin = screened - products.sum() ** 2 * max(1 / plain - 1 / (products @ products), 0)
+            # A seasonal factor times a near one reaches one step further.
+            lags = tuple(sorted({*memory.far_lags, lag, lag + 1}))
+            yield margin, (replace(memory, far_lags=lags), time)
+            continue
+        if family == "decay":
+            value, gain = _best_decay(fit, series)
+            grown = replace(memory, decays=(*memory.decays, value)), time
+        else:
+            term = TimeTerm(family, _peak(fit, series, value) if family == "cycle" else int(value))
+            lower = [TimeTerm(family, power) for power in range(2, int(value) * (family == "trend"))]
+            added = [each for each in (*lower, term) if each not in time]
+            gain = fit.gain(series, time_columns(added, steps)) if added else 0.0
+            grown = memory, (*time, *added)
+        yield gain - fit.charges.of(family, value)[series], grown
+
+
+def _best_decay(fit: OwnFit, series: int) -> tuple[float, float]:
+    rows, usable = fit.rows, fit.usable[series]
+    means = Memory(decays=tuned.DECAYS).means(rows.values[series], rows.group)
+    net = residuals(fit.basis[series, :-1].T, (means * usable).T)
+    best = int(np.argmax((fit.errors[series] @ net) ** 2 / (sum_of_squares(net) + 1e-9)))
+    start = Memory(decays=(tuned.DECAYS[best],)).starts(rows.place)
+    gain = fit.gain(series, [means[best], *start]) - fit.gain(series, start)
+    return tuned.DECAYS[best], gain * (len(fit.memory.decays) < tuned.MOST_DECAYS)
+
+
+def _peak(fit: OwnFit, series: int, frequency: float) -> float:
+    """Refine a cycle's frequency by ever narrower parabolas through its gain."""
+    steps, basis, usable = fit.rows.place, fit.basis[series], fit.usable[series]
+    for width in np.array([0.25, 0.04]) / len(steps):
+        turns = np.outer(frequency + width * np.array([-1, 0, 1]), steps)
+        # Single precision makes the waves ten times faster, and is ample within one turn.
+        angles = (2 * np.pi * (turns - np.floor(turns))).astype(np.float32)
+        waves = np.stack([np.cos(angles), np.sin(angles)], axis=1) * usable
+        overlap = waves @ basis.T
+        model, errors = overlap[..., :-1], overlap[..., -1:]
+        left = waves @ waves.transpose(0, 2, 1) - model @ model.transpose(0, 2, 1) + 1e-6 * np.eye(2)
+        low, middle, high = (errors * np.linalg.solve(left, errors)).sum(axis=(1, 2))
+        bend = 2 * middle - low - high
+        move = (high - low) / (2 * bend) if bend > 0 else np.sign(high - low)
+        frequency = min(frequency + width * np.clip(move, -2, 2), 0.5)
+    return float(frequency)
+
+
+def _finish(fit: OwnFit, series: int) -> OwnModel:
+    rows, time, left = fit.rows, fit.time, fit.left[series]
+    if rows.has_clock and (
+        fit.line_gain[series] > fit.charges.of("trend", 1)[series]
+        or fit.line_share[series] > tuned.DRIFT_SHARE
+        or any(term.kind == "trend" for term in time)
+    ):
+        time = (LINE, *time)
+    # Few series come near it, and only those are worth a longer fit.
+    smooth = left[-1] < max(tuned.SMOOTHNESS_HINT * left[:2].min(), 1e3 * NEGLIGIBLE)
+    n_rows = len(rows.place)
+    return OwnModel(
+        fit.memory,
+        time,
+        fit.errors[series],
+        _criteria(left, fit.dof[series]),
+        bool(fit.frequencies[series] < min(tuned.FEWEST_FREQUENCIES, tuned.FREQUENCY_SHARE * n_rows)),
+        bool(smooth and _too_smooth(rows.values[series], rows.place, time)),
+    )
+
+
+def _too_smooth(values: Array, place: Array, time: tuple[TimeTerm, ...]) -> bool:
+    """Tell a filtered series from an exact recurrence, whose errors vanish at one stroke."""
+    order = min(tuned.SMOOTHNESS_LAGS, len(values) // tuned.ROWS_PER_OWN_LAG)
+    lagged = [np.roll(values, lag) for lag in (*range(1, order + 1), 0)]
+    columns = np.array([np.ones(len(values)), *time_columns(time, place), *lagged]).T
+    columns = columns[(place >= order) & ~np.isnan(columns).any(axis=1)]
+    if order < 3 or len(columns) < 2 * columns.shape[1]:
+        return False
+    # QR resolves the square of what a Gram matrix does.
+    gains = np.linalg.qr(columns, mode="r")[-order - 1 :, -1]
+    left = np.cumsum(gains[::-1] ** 2)[::-1] / len(columns) + 1e-28
+    if (left[1:] / left[:-1]).min() < 1e3 * NEGLIGIBLE or left[0] < NEGLIGIBLE:
+        return False
+    return bool(left[-1] < max(tuned.LEAST_ERROR_SHARE * left[2], 10 * NEGLIGIBLE))

@@ -1,0 +1,163 @@
+"""The statistic of the linear test, for any stack of causes, effects or windows.
+
+It is a Wald test on orthonormal directions of the cause, net of the null model. The methods page
+of the manual has its equations.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from sklearn_causality._inference import constants as tuned
+from sklearn_causality._inference.linear_null import Design
+from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.least_squares import NEGLIGIBLE, whiten_stack
+
+# Keeps an autocorrelation off ±1.
+_INSIDE = 1 - 1e-6
+
+
+class Scores(NamedTuple):
+    """What the test needs. A last axis counts the tested directions; leading ones broadcast.
+
+    ``scores`` are the directions times the effect, ``bias`` their mean with no link, and ``robust``
+    their sandwich covariance. ``noise`` is the full model's error variance and ``dof`` its degrees
+    of freedom. ``quartic`` is each direction's sum of fourth powers, and ``first`` and ``second``
+    are its autocorrelations.
+    """
+
+    scores: Array
+    bias: Array
+    robust: Array
+    noise: Array
+    dof: Array
+    n_rows: Array
+    quartic: Array
+    first: Array
+    second: Array
+
+
+class Wald(NamedTuple):
+    """The F statistic and its degrees of freedom, for each nested test."""
+
+    statistic: Array
+    n_tested: Array
+    dof: Array
+
+
+def describe_directions(directions: Array) -> tuple[Array, Array, Array]:
+    """Return ``quartic``, ``first`` and ``second`` of unit-length directions [..., row]."""
+    squares = directions * directions
+    first, second = (np.vecdot(directions[..., lag:], directions[..., :-lag]) for lag in (1, 2))
+    return np.vecdot(squares, squares), first, second
+
+
+def leverage_weights(slack: Array) -> Array:
+    """Return what makes a squared residual an unbiased variance, given one minus its leverage."""
+    return 1 / np.maximum(slack, 1e-3)
+
+
+def small_sample_bias(
+    design: Design, coefficients: Array, covariance: Array, n_rows: float | Array, n_means: int
+) -> Array:
+    """Return the mean of (column times error) with no link, [..., column, effect].
+
+    A shock moves all later values of a slow series, and with them the mean and the fit that are
+    taken out of its column, so the two correlate (Stambaugh, 1999). The product is minus the
+    series' summed response to the shock, times the number of slow directions in the fit.
+    ``coefficients`` are [..., column, series], and ``covariance`` [..., series, effect].
+    """
+    length = np.asarray(n_rows / n_means)[..., None]
+    turn = np.exp(-1j * tuned.RESPONSE_FREQUENCY / length)
+    gains = (1 - design.decays) * turn**design.lags / (1 - design.decays * turn)
+    identity = np.eye(len(design.places))
+    summed = identity[design.owners].T @ (coefficients[..., design.n_fixed :, :] * gains[..., None])
+    reverting = identity - np.swapaxes(summed, -1, -2)
+    response = np.linalg.solve(reverting + NEGLIGIBLE * identity, covariance).real
+    slowness = np.linalg.inv(identity + reverting * (length[..., None] / tuned.HALF_SLOW_SPEED))
+    n_slow_roots = np.clip(np.einsum("...ii", slowness).real, 0, len(identity))
+    n_slow_terms = sum(term.slow_columns(n_rows) for term in design.null.time)
+    factor = n_means + tuned.SLOW_TERM_WEIGHT * n_slow_terms + (1 + n_slow_roots) / 2
+    bias = np.zeros((*coefficients.shape[:-1], covariance.shape[-1]))
+    bias[..., design.n_fixed :, :] = -factor[..., None, None] * response[..., design.owners, :]
+    return bias
+
+
+def wald(given: Scores, ends: Array) -> Wald:
+    """Test the leading ``ends`` directions, for each of ``ends``."""
+    dof, n_rows, noise = given.dof[..., None], given.n_rows[..., None], given.noise[..., None]
+    noise = noise + 1e-300
+    # Satterthwaite's degrees of freedom of each robust variance, and how far it is trusted.
+    own_dof = dof / n_rows / np.maximum(given.quartic, 1 / n_rows)
+    prior = tuned.PRIOR_ROWS / (1 + dof / tuned.FADING_ROWS)
+    trust = own_dof / (own_dof + prior)
+    inflation = 1 + tuned.SLOW_EXCESS * _squared_autocorrelations(given.first, given.second) / n_rows
+
+    scale = np.sqrt(trust * inflation)
+    doubt = np.sqrt(tuned.BIAS_DOUBT) * given.bias
+    covariance = given.robust * scale[..., None] * scale[..., None, :] + doubt[..., None] * doubt[..., None, :]
+    diagonal = np.einsum("...ii->...i", covariance)
+    diagonal += (1 - trust + NEGLIGIBLE) * inflation * noise + NEGLIGIBLE * diagonal
+    centred = given.scores - given.bias
+    robust = np.cumsum(whiten_stack(centred, covariance) ** 2, axis=-1)
+
+    # The same with the least classical variance, by Sherman and Morrison's formula.
+    least = tuned.LEAST_VARIANCE_SHARE * noise * inflation
+    plain, cross, doubted = np.cumsum(np.array([centred**2, centred * doubt, doubt**2]) / least, axis=-1)
+    chi_square = np.minimum(robust, plain - cross**2 / (1 + doubted))[..., ends - 1]
+
+    # Hotelling's approximation, for a covariance that is part robust and part classical.
+    mean_dof = ends / np.cumsum(1 / own_dof, axis=-1)[..., ends - 1]
+    joint_dof = np.minimum(mean_dof * 1.5 * (ends + 1) / (ends + 2), dof)
+    share = (joint_dof / (joint_dof + prior)) ** 2
+    total_dof = 1 / (share / joint_dof + (1 - share) / dof)
+    lost = share * (ends - 1)
+    left = np.maximum(total_dof - lost, 1.5)
+    return Wald(np.maximum(chi_square, 0) / ends * left / (left + lost), ends, left)
+
+
+def _squared_autocorrelations(first: Array, second: Array) -> Array:
+    """Sum the squares of the autocorrelations at lags 1, 2, ..., as two of them imply."""
+    first = first * _INSIDE
+    older = ((second - first**2) / (1 - first**2)).clip(-_INSIDE, _INSIDE)
+    newer = first * (1 - older)
+    both = 2 * newer * older / (1 - older)
+    total = (1 + first**2 - newer**2 + both * (first - newer)) / (1 - newer**2 - older**2 - both * newer)
+    return total - 1
+
+
+def log_pvalues(tests: Wald) -> Array:
+    """Return the log p-value of each nested test, allowing for their number.
+
+    The k-th test gets a share of the level that falls as 1 / k², since recent lags are the
+    likeliest (weighted Bonferroni, in Šidák's form). The least of them is the p-value.
+    """
+    shape, other = tests.dof / 2, tests.n_tested / 2
+    left = np.maximum(1 / (1 + tests.statistic * other / shape), 1e-300)
+    pvalues = special.betainc(shape, other, left)
+    if len(other) == 1 and pvalues.min() > 1e-300:
+        return np.log(pvalues)
+    shares = 1 / np.arange(1, len(other) + 1) ** 2
+    shares /= shares.sum()
+    with np.errstate(divide="ignore"):
+        logs = np.log(-np.expm1(np.log1p(-pvalues) / shares))
+    # Where the p-value underflows, the leading term of its series keeps links in order.
+    tail = shape * np.log(left) - np.log(shape * shares) - special.betaln(shape, other)
+    return np.where(pvalues > 1e-300, logs, np.minimum(tail, np.log(1e-300)))
+
+
+def nested_ends(lags: Array, scan: bool) -> Array:
+    """Return the number of columns in each nested test: one test a lag, or just one in all."""
+    return np.append(np.flatnonzero(np.diff(lags)) + 1, len(lags)) if scan else np.array([len(lags)])
+
+
+def at_the_extremes(measures: Array, logs: Array) -> Array:
+    """Give an exact full model the smallest p-value, and an exact restricted model p = 1."""
+    return np.where(np.isinf(measures), -np.inf, np.where(measures == 0, 0.0, logs))
+
+
+def classical_f_test(measure: float, n_tested: int, dof: int) -> tuple[float, float]:
+    """Return the classical F statistic and its p-value; ``dof`` is the full model's."""
+    statistic = np.expm1(measure) * dof / n_tested
+    return float(statistic), float(special.fdtrc(n_tested, dof, statistic))
