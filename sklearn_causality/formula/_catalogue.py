@@ -38,6 +38,11 @@ def choose_search(search: str | Search, n_variables: int, n_forms: int) -> Searc
     return SEARCHES[search]()
 
 
+def is_local(search: str | Search) -> bool:
+    """Tell whether the ``search`` parameter names a search that can go beyond one form a column."""
+    return isinstance(search, LocalSearch) or search in ("auto", "local")
+
+
 def run_search(
     search: Search, evaluator: Evaluator, rng: np.random.Generator, n_steps: int, verbose: int
 ) -> np.ndarray:

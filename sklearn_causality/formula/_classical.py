@@ -5,8 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from sklearn_causality.formula._criteria import max_terms
+from sklearn_causality.formula._descent import Descent
 from sklearn_causality.formula._evaluator import Evaluator
 from sklearn_causality.formula._moves import descend
+from sklearn_causality.formula._pool import Formula, Pool
 from sklearn_causality.formula._search import Search
 from sklearn_causality.formula._terms import DROP
 
@@ -27,6 +29,12 @@ class FullModel(Search):
         evaluator.score(np.zeros((1, evaluator.n_variables), dtype=int))
         yield
 
+    def _add_groups(self, pool: Pool) -> tuple[float, Formula]:
+        formula = pool.found().union(*pool.groups.values())
+        # Each flag needs rows as a column does.
+        self._max_steps(pool.criterion.n_rows, len(formula), 1)
+        return float(pool.score([formula])[0]), formula
+
 
 class Stepwise(Search):
     """From no variable, add or drop the one that gains most, each in its first form."""
@@ -39,3 +47,6 @@ class Stepwise(Search):
             evaluator, np.full((1, evaluator.n_variables), DROP), set(), stepwise=True
         ):
             yield
+
+    def _add_groups(self, pool: Pool) -> tuple[float, Formula]:
+        return Descent(pool, pool.is_simple).run(pool.found())

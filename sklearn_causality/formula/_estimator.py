@@ -6,24 +6,36 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_causality._parameters import check_choice
 from sklearn_causality._random import RandomState, draw_seed
-from sklearn_causality.formula._catalogue import choose_search, run_search
-from sklearn_causality.formula._criteria import CRITERIA, Criterion
-from sklearn_causality.formula._evaluator import Evaluator
+from sklearn_causality.formula._catalogue import choose_search, is_local, run_search
+from sklearn_causality.formula._categories import make_flags
+from sklearn_causality.formula._compound import (
+    AnyTerm,
+    columns_of,
+    count_further_flags,
+    from_form,
+    to_form,
+)
+from sklearn_causality.formula._criteria import CRITERIA, Criterion, max_terms_widened
+from sklearn_causality.formula._evaluator import TOLERANCE, Evaluator
 from sklearn_causality.formula._inputs import (
     check_magnitudes,
     column_names,
-    read_response,
-    read_table,
+    read_new_rows,
+    read_training_rows,
 )
+from sklearn_causality.formula._pool import Pool
 from sklearn_causality.formula._products import Correlations
 from sklearn_causality.formula._refit import combine, extended_values, least_squares, term_values
 from sklearn_causality.formula._search import Search
-from sklearn_causality.formula._terms import Forms, Term
-from sklearn_causality.formula._text import write_formula, write_term
+from sklearn_causality.formula._space import ONE_FORM, choose_space
+from sklearn_causality.formula._terms import Forms
+from sklearn_causality.formula._text import write_any_term, write_formula
+from sklearn_causality.formula._widening import widen
 from sklearn_causality.plotting._axes import Axes
 from sklearn_causality.plotting._convergence import plot_convergence
 
@@ -33,8 +45,9 @@ _ROUNDING = 1e-5  # How far the written formula may be from predict, in standard
 class FormulaSearch(RegressorMixin, TransformerMixin, BaseEstimator):
     """Choose a regression's variables and their transformations by an information criterion.
 
-    The model is an intercept plus at most one term for each column: a power of the column, of
-    its logarithm, or of its exponential.
+    The model is an intercept plus terms. A term is a power of a column, of its logarithm or of
+    its exponential, or a product of two columns. A text or categorical column enters as a group
+    of flags.
 
     Parameters
     ----------
@@ -51,6 +64,13 @@ class FormulaSearch(RegressorMixin, TransformerMixin, BaseEstimator):
     exponents : list of float, default=None
         The exponents on offer, non-zero and from -5 to 5. ``None`` is ±1/3, ±1/2, ±1, ±2, ±3
         and ±4. ``transforms=["power"], exponents=[1]`` is plain subset selection.
+    max_terms : int or "auto", default="auto"
+        The most terms that a column may have, products aside. ``"auto"`` is 2, enough for a valley
+        or a peak. It is 1 with another criterion than ``"auto"``, with a single form on offer, and
+        with any search but ``"auto"`` and ``"local"``, which alone can go beyond 1.
+    interactions : bool or "auto", default="auto"
+        Whether two columns may have a product. ``"auto"`` allows it in the same cases as a second
+        term, if the untransformed column is on offer.
     extrapolation : {"level", "line"}, default="level"
         What a term does outside the range that its column had in ``fit``. ``"level"`` keeps its
         value at the edge, so that an outlier cannot give a wild prediction. ``"line"`` follows
@@ -67,10 +87,12 @@ class FormulaSearch(RegressorMixin, TransformerMixin, BaseEstimator):
     support_ : ndarray of bool of shape (n_columns,)
         The columns that have a term.
     terms_ : list of str
-        The terms, in the order of their columns.
+        The terms, in the order of their columns, and the products last.
     forms_ : list of dict
         Each term's ``column``, ``transform``, ``exponent``, ``origin`` and ``scale``. Its value
-        is ``transform((x - origin) / scale) ** exponent``.
+        is ``transform((x - origin) / scale) ** exponent``. A flag has the transform ``"flag"``, a
+        ``column`` and a ``category``. A product has ``"product"``, and two such dicts as
+        ``factors``.
     coef_ : ndarray of shape (n_terms,)
         The least-squares coefficient of each term.
     intercept_ : float
@@ -78,7 +100,8 @@ class FormulaSearch(RegressorMixin, TransformerMixin, BaseEstimator):
     criterion_ : float
         The criterion of the formula.
     history_ : ndarray of shape (n_steps,)
-        The best criterion after each generation or round.
+        The best criterion after each generation or round. The last includes the closing descent,
+        which brings in second terms, products and flags.
     n_evaluations_ : int
         Candidates scored, repeats included.
     n_features_in_ : int
@@ -102,6 +125,8 @@ class FormulaSearch(RegressorMixin, TransformerMixin, BaseEstimator):
         search: str | Search = "auto",
         transforms: Sequence[str] | None = None,
         exponents: Sequence[float] | None = None,
+        max_terms: int | str = "auto",
+        interactions: bool | str = "auto",
         extrapolation: str = "level",
         random_state: RandomState = 0,
         verbose: int = 0,
@@ -110,6 +135,8 @@ class FormulaSearch(RegressorMixin, TransformerMixin, BaseEstimator):
         self.search = search
         self.transforms = transforms
         self.exponents = exponents
+        self.max_terms = max_terms
+        self.interactions = interactions
         self.extrapolation = extrapolation
         self.random_state = random_state
         self.verbose = verbose
@@ -120,7 +147,8 @@ class FormulaSearch(RegressorMixin, TransformerMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like or data frame of shape (n_samples, n_features)
-            The candidate variables: numbers with no gaps, in at least 4 rows.
+            The candidate variables: numbers, text or categories. Rows that lack a number are left
+            out, with a warning; at least 4 must remain.
         y : array-like of shape (n_samples,)
             The target.
 
@@ -131,42 +159,35 @@ class FormulaSearch(RegressorMixin, TransformerMixin, BaseEstimator):
         """
         check_choice("criterion", self.criterion, CRITERIA)
         check_choice("extrapolation", self.extrapolation, ("level", "line"))
-        rng = np.random.default_rng(draw_seed(self.random_state))
-        columns, table = read_table(self, X, reset=True)
-        target = read_response(y, columns)
+        table, target, self._categories = read_training_rows(self, X, y)
         self._target_name = name if isinstance(name := getattr(y, "name", ""), str) else ""
         self._low, self._high = table.min(axis=0), table.max(axis=0)
         labels = [f"Column {name!r}" for name in column_names(self)]
         check_magnitudes(np.maximum(-self._low, self._high), labels, 1e290)
         check_magnitudes(np.abs(target).max(keepdims=True), ["The target y"], 1e140)
+        self._means = table.sum(axis=0) / len(table)
 
         # Subtracting a value of y first makes a constant target exactly zero.
         shifted = target - target[0]
         mean, spread = float(target[0] + shifted.mean()), float(shifted.std())
         standard = (shifted - shifted.mean()) / (spread or 1.0)
-
-        forms = Forms(self.transforms, self.exponents, self._low, self._high)
-        shape = len(table), table.shape[1], len(forms.pairs)
-        search = choose_search(self.search, *shape[1:])
-        n_steps = search._max_steps(*shape)
-        criterion = Criterion(self.criterion, *shape, 2 * math.log(spread or math.ulp(0.0)))
-        evaluator = Evaluator(forms, Correlations(forms, table, standard, self.verbose), criterion)
-        self.history_ = run_search(search, evaluator, rng, n_steps, self.verbose)
-        self.n_evaluations_ = evaluator.n_evaluations
+        charges, criterion = self._search(table, standard, 2 * math.log(spread or math.ulp(0.0)))
 
         # Cross-products square the condition number, so the winner is fitted again on the rows.
-        terms = forms.terms(evaluator.best, table)
+        terms = list(charges)
         values = term_values(terms, table)
         kept, coef, squares = least_squares(values, standard)
         terms, values = [terms[index] for index in kept], values[:, kept]
         self.coef_ = coef * spread
         self.intercept_ = float(mean - values.mean(axis=0) @ self.coef_)
         self._unexplained = float(squares) / len(table)
-        charges = sum(criterion.form_charge(term.transform, term.exponent) for term in terms)
-        self.criterion_ = float(criterion(self._unexplained, len(terms), charges))
-        self.forms_ = [dict(vars(term)) for term in terms]
+        charged = sum(charges[term] for term in terms)
+        self.criterion_ = float(
+            criterion(self._unexplained, len(terms), charged, count_further_flags(terms))
+        )
+        self.forms_ = [to_form(term) for term in terms]
         self.support_ = np.zeros(table.shape[1], dtype=bool)
-        self.support_[[term.column for term in terms]] = True
+        self.support_[[column for term in terms for column in columns_of(term)]] = True
 
         self._n_rows, self._criterion_label = len(table), CRITERIA[self.criterion]
         sizes = np.append(1.0, np.abs(values).max(axis=0))
@@ -201,7 +222,8 @@ class FormulaSearch(RegressorMixin, TransformerMixin, BaseEstimator):
         Returns
         -------
         ndarray of shape (n_samples,)
-            The predictions, which are always finite.
+            The predictions, which are always finite. A missing number or a new category gets its
+            column's average in ``fit``, with a warning.
         """
         return combine(self._values(X), self.coef_, self.intercept_)
 
@@ -259,18 +281,22 @@ class FormulaSearch(RegressorMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         lines = [
             self.formula_,
-            f"{len(self.terms_)} of {self.n_features_in_} columns kept; {self._n_rows} rows; "
+            f"{self.support_.sum()} of {self.n_features_in_} columns kept; {self._n_rows} rows; "
             f"R² {1 - self._unexplained:.4f} on those rows.",
             f"{self._criterion_label} {self.criterion_:.3f}, "
             f"the best of {self.n_evaluations_:,} candidates scored.",
         ]
         names = column_names(self)
-        for text, column in zip(self.terms_, np.flatnonzero(self.support_), strict=True):
-            low, high = self._low[column], self._high[column]
-            lines.append(f"  {text}: fitted for {names[column]} from {low:.6g} to {high:.6g}")
+        texts: dict[str, list[str]] = {}
+        for text, term in zip(self.terms_, self._terms(), strict=True):
+            domain = " and ".join(self._domain(at, names[at]) for at in columns_of(term))
+            texts.setdefault(domain, []).append(text)
+        lines += [f"  {', '.join(each)}: fitted for {domain}" for domain, each in texts.items()]
         if self.terms_:
             rule = "stays level" if self.extrapolation == "level" else "follows a straight line"
             lines.append(f"Outside its range a term {rule}.")
+        if self._max_terms == 1:
+            lines.append("A column had one term at most, which seldom fits a valley or a peak.")
         return "\n".join(lines)
 
     def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
@@ -291,13 +317,75 @@ class FormulaSearch(RegressorMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return plot_convergence(self.history_, self._criterion_label, label=label, ax=ax)
 
-    def _terms(self) -> list[Term]:
-        return [Term(**form) for form in self.forms_]
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "max_terms" not in state:
+            # Release 0.1 searched one form a column, and a refit should give the same formula.
+            state = state | ONE_FORM._asdict()
+            if "forms_" in state:
+                # It kept no means, so the middle of each range stands in for a missing value.
+                middle = (state["_low"] + state["_high"]) / 2
+                state |= {"_categories": {}, "_means": middle, "_max_terms": 1}
+        super().__setstate__(state)
+
+    def _search(
+        self, X: np.ndarray, y: np.ndarray, log_variance: float
+    ) -> tuple[dict[AnyTerm, float], Criterion]:
+        """Return the best terms for a standardised ``y``, their charges, and the criterion."""
+        # The search of one form a column sees the categorical columns as constants.
+        high = self._high.copy()
+        high[list(self._categories)] = 0
+        forms = Forms(self.transforms, self.exponents, self._low, high)
+        shape = len(X), X.shape[1], len(forms.pairs)
+        search = choose_search(self.search, *shape[1:])
+        space = choose_space(
+            self.max_terms, self.interactions, self.criterion, forms, is_local(self.search)
+        )
+        self._max_terms, n_steps = space.max_terms, search._max_steps(*shape)
+        criterion = Criterion(self.criterion, *shape, log_variance)
+        evaluator = Evaluator(forms, Correlations(forms, X, y, self.verbose), criterion)
+        rng = np.random.default_rng(draw_seed(self.random_state))
+        self.history_ = run_search(search, evaluator, rng, n_steps, self.verbose)
+
+        flags = [flag for item in self._categories.items() for flag in make_flags(*item, X)]
+        terms: dict[AnyTerm, float]
+        if space == ONE_FORM and not flags:
+            found = forms.terms(evaluator.best, X)
+            terms = {term: criterion.form_charge(term.transform, term.exponent) for term in found}
+        else:
+            most = max_terms_widened(*shape[:2], len(flags) - len(self._categories))
+            criterion = Criterion(self.criterion, *shape, log_variance, most)
+            if space == ONE_FORM:
+                pool = Pool(evaluator, criterion, dict.fromkeys(flags, 0.0), X, y)
+                score, formula = search._add_groups(pool)
+                terms = pool.terms(formula)
+            else:
+                score, terms = widen(evaluator, criterion, flags, X, y, space)
+            # A formula that stays the same keeps its score, whatever the rounding.
+            if abs(score - self.history_[-1]) > TOLERANCE:
+                self.history_[-1] = score
+        self.n_evaluations_ = evaluator.n_evaluations
+        return terms, criterion
+
+    def _terms(self) -> list[AnyTerm]:
+        return [from_form(form) for form in self.forms_]
+
+    def _domain(self, column: int, name: str) -> str:
+        if column in self._categories:
+            categories = self._categories[column]
+            return f"{len(categories)} categories of {name}, against {categories[0]!r}"
+        return f"{name} from {self._low[column]:.6g} to {self._high[column]:.6g}"
 
     def _values(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        terms, table = self._terms(), read_table(self, X, reset=False)[1]
-        return extended_values(terms, table, self._low, self._high, self.extrapolation == "level")
+        used = np.flatnonzero(self.support_).tolist()
+        table = read_new_rows(self, X, used, self._categories, self._means)
+        level = self.extrapolation == "level"
+        return extended_values(self._terms(), table, self._low, self._high, level)
 
     def _write_formula(self, terms: list[str], target_name: str | None) -> str:
         target = (self._target_name or "y") if target_name is None else str(target_name)
@@ -312,4 +400,4 @@ class FormulaSearch(RegressorMixin, TransformerMixin, BaseEstimator):
                 f"{label} should have length equal to the number of features "
                 f"({self.n_features_in_}); got {len(names)}."
             )
-        return [write_term(term, names[term.column]) for term in terms]
+        return [write_any_term(term, names) for term in terms]

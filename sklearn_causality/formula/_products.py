@@ -1,10 +1,12 @@
 """Correlations among all terms and the target: all that a search needs of the rows."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from sklearn_causality._progress import with_progress
+from sklearn_causality.formula._compound import AnyTerm
 from sklearn_causality.formula._terms import Forms
 
 _MAX_ELEMENTS = 2**27  # 1 GiB
@@ -41,7 +43,7 @@ class Correlations:
             squares = np.einsum("ij,ij->i", self._stored, self._stored)
             self._stored *= _inverse_norms(squares, centre, n_rows)[:, None]
         else:
-            self._stored = _correlate(forms, X, y, width, verbose)
+            self._stored = _correlate(forms, (), X, y, 0, verbose)
         self.with_target = self.rows(np.array(self.target), slice(None))
 
     def rows(self, indices: np.ndarray, columns: slice) -> np.ndarray:
@@ -65,27 +67,50 @@ class Correlations:
         return size * (size + self._is_wide * self._stored.shape[1])
 
 
-def _stack(forms: Forms, X: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return np.vstack([forms.values(X).reshape(-1, len(X)), np.zeros(len(X)), y])
+def correlate_added(
+    forms: Forms, added: Sequence[AnyTerm], X: np.ndarray, y: np.ndarray
+) -> np.ndarray:
+    """Return the rows that the correlation matrix gains when ``added`` follow the target."""
+    first = _width(forms)
+    if len(added) * (first + len(added)) > _MAX_ELEMENTS:
+        raise ValueError(
+            f"{len(added):,} flags and products beside {X.shape[1]:,} columns need more than "
+            "1 GiB. Merge some categories, or pass fewer columns."
+        )
+    return _correlate(forms, added, X, y, first, 0) if added else np.empty((0, first))
 
 
-def _correlate(forms: Forms, X: np.ndarray, y: np.ndarray, width: int, verbose: int) -> np.ndarray:
-    """Accumulate the correlation matrix over blocks of rows."""
+def _width(forms: Forms) -> int:
+    return len(forms.ranges) * len(forms.pairs) + 2
+
+
+def _stack(forms: Forms, X: np.ndarray, y: np.ndarray, added: Sequence[AnyTerm] = ()) -> np.ndarray:
+    more = (term.values(X) for term in added)
+    return np.vstack([forms.values(X).reshape(-1, len(X)), np.zeros(len(X)), y, *more])
+
+
+def _correlate(
+    forms: Forms, added: Sequence[AnyTerm], X: np.ndarray, y: np.ndarray, first: int, verbose: int
+) -> np.ndarray:
+    """Accumulate the correlation matrix, from row ``first`` on, over blocks of the data's rows."""
+    width = _width(forms) + len(added)
     n_blocks = math.ceil(len(X) * width / _BLOCK_ELEMENTS)
-    matrix, sums = np.zeros((width, width)), np.zeros(width)
+    matrix, sums, squares = np.zeros((width - first, width)), np.zeros(width), np.zeros(first)
     for start in with_progress(range(n_blocks), n_blocks, "Reading rows", verbose * (n_blocks > 1)):
         # Interleaved blocks make the first one's mean close to the true mean even in sorted
         # data, so the correction below cancels no digits.
-        block = _stack(forms, X[start::n_blocks], y[start::n_blocks])
+        block = _stack(forms, X[start::n_blocks], y[start::n_blocks], added)
         if start == 0:
             centre = block.mean(axis=1)
         block -= centre[:, None]
         sums += block.sum(axis=1)
-        matrix += block @ block.T
-    matrix -= np.outer(sums, sums / len(X))
-    weights = _inverse_norms(matrix.diagonal(), centre, len(X))
+        squares += np.vecdot(block[:first], block[:first])
+        matrix += block[first:] @ block.T
+    matrix -= np.outer(sums[first:], sums / len(X))
+    squares = np.append(squares - sums[:first] ** 2 / len(X), matrix.diagonal(first))
+    weights = _inverse_norms(squares, centre, len(X))
     matrix *= weights
-    matrix *= weights[:, None]
+    matrix *= weights[first:, None]
     return matrix
 
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg.lapack import dgeqrf, dtrtrs
 
-from sklearn_causality.formula._terms import Term
+from sklearn_causality.formula._compound import AnyTerm, Flag, factors_of
 
 _HUGE = 1e305  # Room to add up without overflow.
 
 
-def term_values(terms: Sequence[Term], X: np.ndarray) -> np.ndarray:
+def term_values(terms: Sequence[AnyTerm], X: np.ndarray) -> np.ndarray:
     """Evaluate the terms, one a column."""
     values = np.empty((len(X), len(terms)), order="F")
     for index, term in enumerate(terms):
@@ -37,22 +37,34 @@ def least_squares(values: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.nda
         kept = np.delete(kept, redundant.argmax())
 
 
+def residuals(terms: Sequence[AnyTerm], X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Return what the terms and an intercept leave of a centred ``y``."""
+    values = term_values(terms, X)
+    kept, coef, _ = least_squares(values, y)
+    return y - (values - values.mean(axis=0))[:, kept] @ coef
+
+
 def extended_values(
-    terms: Sequence[Term], X: np.ndarray, low: np.ndarray, high: np.ndarray, level: bool
+    terms: Sequence[AnyTerm], X: np.ndarray, low: np.ndarray, high: np.ndarray, level: bool
 ) -> np.ndarray:
     """Evaluate the terms anywhere.
 
-    Outside [low, high] a term stays level, or else follows the line through its two ends.
+    Outside [low, high] a term stays level, or else each of its factors follows the line through
+    its two ends.
     """
     inside = np.clip(X, low, high)
-    values = term_values(terms, inside)
     if level:
-        return values
-    columns = [term.column for term in terms]
-    rise = np.diff(term_values(terms, np.array([low, high])), axis=0)
+        return term_values(terms, inside)
+    values, ends = np.ones((len(X), len(terms))), np.array([low, high])
     with np.errstate(over="ignore"):
-        widths = np.clip((X - inside)[:, columns] / (high - low)[columns], -_HUGE, _HUGE)
-        return np.clip(values + rise * widths, -_HUGE, _HUGE)
+        for index, term in enumerate(terms):
+            for factor in factors_of(term):
+                line, at = factor.values(inside), factor.column
+                if not isinstance(factor, Flag):
+                    widths = _finite((X[:, at] - inside[:, at]) / (high[at] - low[at]))
+                    line = _finite(line + np.diff(factor.values(ends)) * widths)
+                values[:, index] = _finite(values[:, index] * line)
+    return values
 
 
 def combine(values: np.ndarray, coef: np.ndarray, intercept: float) -> np.ndarray:
@@ -60,3 +72,7 @@ def combine(values: np.ndarray, coef: np.ndarray, intercept: float) -> np.ndarra
     limit = _HUGE / max(len(coef), 1)
     with np.errstate(over="ignore"):
         return intercept + np.clip(values * coef, -limit, limit).sum(axis=1)
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    return np.clip(values, -_HUGE, _HUGE)

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from sklearn_causality.formula._descent import Descent
 from sklearn_causality.formula._evaluator import Evaluator
+from sklearn_causality.formula._pool import Formula, Pool
 
 
 class Search(BaseEstimator, ABC):
@@ -19,3 +21,7 @@ class Search(BaseEstimator, ABC):
     @abstractmethod
     def _steps(self, evaluator: Evaluator, rng: np.random.Generator) -> Iterator[None]:
         """Search, and yield after each step."""
+
+    def _add_groups(self, pool: Pool) -> tuple[float, Formula]:
+        """Bring the categorical columns into the formula found; return its score and itself."""
+        return Descent(pool, pool.is_single).run(pool.found())

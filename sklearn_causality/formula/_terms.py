@@ -11,6 +11,7 @@ import numpy as np
 from sklearn_causality._parameters import check_choice
 
 DROP = -1
+PLAIN = ("power", 1.0)
 TRANSFORMS = ("power", "log", "exp")
 EXPONENTS = tuple(sign * size for size in (1, 2, 3, 4, 1 / 2, 1 / 3) for sign in (1, -1))
 
@@ -40,35 +41,42 @@ class Forms:
     """Every form of every variable, for columns that run from ``low`` to ``high``.
 
     Form ``t * n_exponents + e`` has transform ``t`` and exponent ``e``. Form 0 is the plain one
-    whenever that is on offer, so that ties go to it.
+    whenever that is on offer, so that ties go to it. A column with ``low == high`` is constant in
+    every form, whatever it holds; that keeps the codes of categories from being read as amounts.
     """
 
     def __init__(self, transforms: Any, exponents: Any, low: np.ndarray, high: np.ndarray) -> None:
         transforms, exponents = _check_transforms(transforms), _check_exponents(exponents)
         self.n_transforms, self.n_exponents = len(transforms), len(exponents)
         self.pairs = [(transform, exponent) for transform in transforms for exponent in exponents]
-        self._ranges = list(zip(low.tolist(), high.tolist(), strict=True))
+        self.ranges = list(zip(low.tolist(), high.tolist(), strict=True))
+        self._constant = set(np.flatnonzero(low == high).tolist())
         # Forms with the same domain share their origins and scales.
         self._frames = {
-            domain: np.array([_frame(*domain, *bounds) for bounds in self._ranges]).T
+            domain: np.array([_frame(*domain, *bounds) for bounds in self.ranges]).T
             for domain in {_domain(*pair) for pair in self.pairs}
         }
 
     def terms(self, candidate: np.ndarray, X: np.ndarray) -> list[Term]:
         """Return the terms of a candidate, which holds a form or ``DROP`` for each variable."""
-        terms = []
-        for column in np.flatnonzero(candidate != DROP).tolist():
-            low, high = self._ranges[column]
-            # On two values every form gives the same fit, and the plain one reads best.
-            two_values = all(value in (low, high) for value in X[:, column])
-            transform, exponent = ("power", 1.0) if two_values else self.pairs[candidate[column]]
-            origin, scale = _frame(*_domain(transform, exponent), low, high)
-            terms.append(Term(column, transform, exponent, origin, scale))
-        return terms
+        return [
+            self.term(column, form, X)
+            for column, form in enumerate(candidate.tolist())
+            if form != DROP and column not in self._constant
+        ]
+
+    def term(self, column: int, form: int, X: np.ndarray) -> Term:
+        """Return one form of one column."""
+        low, high = self.ranges[column]
+        # On two values every form gives the same fit, and the plain one reads best.
+        two_values = all(value in (low, high) for value in X[:, column])
+        return framed_term(column, PLAIN if two_values else self.pairs[form], low, high)
 
     def values(self, X: np.ndarray) -> np.ndarray:
         """Evaluate all forms, in shape (variables, forms, rows)."""
-        columns = np.ascontiguousarray(X.T)
+        columns = np.array(X.T, order="C")
+        for column in self._constant:
+            columns[column] = self.ranges[column][0]
         arguments = {
             domain: (columns - origin[:, None]) / scale[:, None]
             for domain, (origin, scale) in self._frames.items()
@@ -77,6 +85,11 @@ class Forms:
         for form, pair in enumerate(self.pairs):
             values[:, form] = _apply(*pair, arguments[_domain(*pair)])
         return values
+
+
+def framed_term(column: int, form: tuple[str, float], low: float, high: float) -> Term:
+    """Return a column's term, with the origin and scale that its form needs on [low, high]."""
+    return Term(column, *form, *_frame(*_domain(*form), low, high))
 
 
 def _apply(transform: str, exponent: float, argument: np.ndarray) -> np.ndarray:

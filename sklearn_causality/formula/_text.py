@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
 
+from sklearn_causality.formula._compound import AnyTerm, Flag, factors_of
 from sklearn_causality.formula._terms import Term
 
 
@@ -14,6 +15,16 @@ def quote(name: str) -> str:
     """Put backticks, as pandas and R do, round a name that would not read as one symbol."""
     stem = re.sub(r"\[[^\[\]]*\]$", "", name)  # A subscript such as [t-1] binds tightly.
     return name if stem.isidentifier() and not keyword.iskeyword(stem) else f"`{name}`"
+
+
+def write_any_term(term: AnyTerm, names: Sequence[str]) -> str:
+    """Write a term, a flag such as ``(region == 'north')``, or a product of two of them."""
+    return "*".join(
+        _write_flag(factor, names[factor.column])
+        if isinstance(factor, Flag)
+        else write_term(factor, names[factor.column])
+        for factor in factors_of(term)
+    )
 
 
 def write_term(term: Term, name: str) -> str:
@@ -49,6 +60,11 @@ def write_formula(
             term = _number(abs(number)) + (term[1:] if term.startswith("1/") else f"*{term}")
         text += f" {'-' if number < 0 else '+'} {term}"
     return text
+
+
+def _write_flag(flag: Flag, name: str) -> str:
+    name = quote(name)
+    return f"{name}.isna()" if flag.category is None else f"({name} == {flag.category!r})"
 
 
 def _write_exponential(inner: str, exponent: float, scale: float) -> str:

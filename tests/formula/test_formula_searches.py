@@ -24,7 +24,8 @@ def test_default_and_ieda_reach_the_optimum(criterion):
     assert optimum.n_evaluations_ == 37**4
     for search, n_seeds in (("auto", 10), ("ieda", 2)):
         for seed in range(n_seeds):
-            model = FormulaSearch(criterion=criterion, search=search, random_state=seed).fit(X, y)
+            model = FormulaSearch(criterion=criterion, search=search, random_state=seed)
+            model.set_params(max_terms=1, interactions=False).fit(X, y)
             assert model.terms_ == optimum.terms_
 
 
