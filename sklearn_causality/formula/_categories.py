@@ -1,5 +1,6 @@
 """Text and categorical columns: their categories, codes and flags."""
 
+import math
 import unicodedata
 from collections import Counter
 
@@ -69,4 +70,7 @@ def _is_amount(label: Category) -> bool:
     bare = "".join(
         sign for sign in str(label) if unicodedata.category(sign) not in ("Po", "Sc", "Zs")
     )
-    return bare.lstrip("+-\N{MINUS SIGN}").isdigit() or not isinstance(label, str)
+    try:
+        return math.isfinite(float(bare.replace("\N{MINUS SIGN}", "-")))
+    except ValueError:
+        return False

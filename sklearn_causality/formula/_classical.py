@@ -8,7 +8,7 @@ from sklearn_causality.formula._criteria import max_terms
 from sklearn_causality.formula._descent import Descent
 from sklearn_causality.formula._evaluator import Evaluator
 from sklearn_causality.formula._moves import descend
-from sklearn_causality.formula._pool import Formula, Pool
+from sklearn_causality.formula._pool import Pool, Scored
 from sklearn_causality.formula._search import Search
 from sklearn_causality.formula._terms import DROP
 
@@ -29,11 +29,11 @@ class FullModel(Search):
         evaluator.score(np.zeros((1, evaluator.n_variables), dtype=int))
         yield
 
-    def _add_groups(self, pool: Pool) -> tuple[float, Formula]:
+    def _add_groups(self, pool: Pool) -> Scored:
         formula = pool.found().union(*pool.groups.values())
         # Each flag needs rows as a column does.
         self._max_steps(pool.criterion.n_rows, len(formula), 1)
-        return float(pool.score([formula])[0]), formula
+        return Scored(float(pool.score([formula])[0]), formula)
 
 
 class Stepwise(Search):
@@ -48,5 +48,5 @@ class Stepwise(Search):
         ):
             yield
 
-    def _add_groups(self, pool: Pool) -> tuple[float, Formula]:
-        return Descent(pool, pool.is_simple).run(pool.found())
+    def _add_groups(self, pool: Pool) -> Scored:
+        return Descent(pool, pool.simple([0])).run(pool.found())

@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from sklearn_causality.formula._terms import SQUARE
+
 CRITERIA = {"auto": "Search-adjusted BIC", "aic": "AIC", "aicc": "AICc", "bic": "BIC"}
 
 # Below this share of the target's variance, residuals from cross-products are rounding error.
@@ -53,7 +55,7 @@ class Criterion:
         log_variance: float,
         most: int | None = None,
     ) -> None:
-        self.n_rows, self._log_variance = n_rows, log_variance
+        self.n_rows, self._n_forms, self._log_variance = n_rows, n_forms, log_variance
         self.max_terms = max_terms(n_rows, n_variables) if most is None else most
         k = np.arange(1.0, self.max_terms + 2)
         small_sample = n_rows / (n_rows - k - 1)
@@ -74,14 +76,23 @@ class Criterion:
         """Return what a term of this form costs over a plain one."""
         return self._step_charge * complexity(transform, exponent)
 
-    def centred_square_charge(self) -> float:
-        """Return what the square of a centred column costs over a plain term."""
-        return self.form_charge("power", 2.0) + self.pays_for_search * _UNSEARCHED
+    def centred_square_charge(self, distance: float) -> float:
+        """Return what a square costs over a plain term, with a centre ``distance`` ranges out."""
+        # Beside x, a centred square fits as x**2 does, so this only settles how a valley is
+        # written: as x**2 near zero, and centred from two ranges out, where the coefficients of x
+        # and x**2 (or 1/x) would be huge and cancel.
+        preference = (2 - distance) / (2 + distance)
+        return self.form_charge(*SQUARE) + self.pays_for_search * _UNSEARCHED * preference
 
-    def product_charge(self, n_products: int, centred: bool) -> float:
-        """Return what one of ``n_products`` products costs over a plain term."""
-        # The best of N terms of noise gains about 2 ln N.
-        return self.pays_for_search * (2 * math.log(max(n_products, 1)) + centred * _UNSEARCHED)
+    def product_charge(self, n_products: int, centred: bool = False, raw: bool = False) -> float:
+        """Return what one of ``n_products`` products costs over a plain term.
+
+        Columns with a mean of zero have one product. Others have a ``centred`` and a ``raw`` one.
+        """
+        # A product is one step, chosen among the forms and the products.
+        charge = 2 * math.log(self._n_forms + n_products) + centred * _UNSEARCHED
+        # Far from zero, x*z is nearly a sum of x and z, and must not be the cheap way to say so.
+        return self.pays_for_search * (charge + raw * self.term_charge)
 
     def __call__(
         self,

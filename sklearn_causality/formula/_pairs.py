@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from sklearn_causality.formula._compound import AnyTerm, Factor, Flag, Product
+from sklearn_causality.formula._criteria import Criterion
 from sklearn_causality.formula._evaluator import BATCH_ELEMENTS
 from sklearn_causality.formula._refit import term_values
 from sklearn_causality.formula._space import Space
-from sklearn_causality.formula._terms import PLAIN, Forms, framed_term
+from sklearn_causality.formula._terms import PLAIN, SQUARE, Forms, Term, framed_term
+from sklearn_causality.formula._text import round_to
 
 Pair = tuple[int, int]  # Positions of two factors; equal for a square.
 
@@ -26,9 +28,9 @@ class Pairs:
         ]
         self.factors: list[Factor] = [*numbers, *flags]
         self._columns = np.array([factor.column for factor in self.factors], dtype=int)
-        self._interactions = space.interactions
+        self._ranges, self._interactions = forms.ranges, space.interactions
         self._has_square = np.arange(len(self.factors)) < len(numbers)
-        self._has_square &= space.max_terms > 1 and ("power", 2.0) in forms.pairs
+        self._has_square &= space.max_terms > 1 and SQUARE in forms.pairs
         self.n_products = (len(self.factors) ** 2 - (np.bincount(self._columns) ** 2).sum()) // 2
 
         values = term_values(self.factors, X)
@@ -66,25 +68,35 @@ class Pairs:
             ]
         return dict(sorted(found, key=lambda entry: -entry[1])[:size])
 
-    def term(self, pair: Pair, centred: bool) -> AnyTerm:
-        """Return a pair's square or product, of the columns as they are or about their means."""
-        first, second = (self._centred(at) if centred else self.factors[at] for at in pair)
-        if pair[0] == pair[1] and not isinstance(first, Flag):
-            return replace(first, exponent=2.0)
-        return Product(first, second)
+    def charged_terms(self, pair: Pair, criterion: Criterion) -> dict[AnyTerm, float]:
+        """Return a pair's terms beyond the forms, the centred one first, with their charges.
+
+        A centred term is nearly uncorrelated with its columns, so it shows its worth before they
+        enter, and it loses no digits to an offset. A raw product alone gives a law such as ``x*z``.
+        """
+        raw, centred = [self.factors[at] for at in pair], [self._centred(at) for at in pair]
+        if pair[0] != pair[1]:
+            charge = partial(criterion.product_charge, self.n_products)
+            if centred == raw:
+                return {Product(*raw): charge()}
+            terms: dict[AnyTerm, float] = {Product(*centred): charge(centred=True)}
+            # A raw product with a flag could pose as that flag, and let it in without its group.
+            if not any(isinstance(factor, Flag) for factor in raw):
+                terms[Product(*raw)] = charge(raw=True)
+            return terms
+        base = centred[0]
+        if centred == raw or isinstance(base, Flag):
+            return {}
+        low, high = self._ranges[base.column]
+        square = Term(base.column, *SQUARE, base.origin, base.scale)
+        return {square: criterion.centred_square_charge(abs(base.origin) / (high - low))}
 
     def _centred(self, position: int) -> Factor:
         factor = self.factors[position]
         if isinstance(factor, Flag):
             return factor
-        # Within two standard errors the data cannot tell a round centre, such as 0, from the mean.
-        slack = 2 * self._deviations[position] / math.sqrt(len(self._standard)) * factor.scale
-        mean = factor.origin + self._means[position] * factor.scale
-        return replace(factor, origin=_roundest(float(mean), float(slack)))
-
-
-def _roundest(value: float, slack: float) -> float:
-    """Return the number with the fewest digits within ``slack`` of ``value``."""
-    # Seventeen digits give any float exactly, so one of these is near enough.
-    rounded = (float(f"{value:.{digits}e}") for digits in range(17))
-    return 0.0 if abs(value) <= slack else next(x for x in rounded if abs(x - value) <= slack)
+        error = float(self._deviations[position]) / math.sqrt(len(self._standard)) * factor.scale
+        mean = factor.origin + float(self._means[position]) * factor.scale
+        # A mean within chance of 0 is taken for 0. Others are rounded too little to move the fit.
+        centre = 0.0 if abs(mean) <= 3 * error else round_to(mean, error / 4)
+        return Term(factor.column, *PLAIN, centre, factor.scale)

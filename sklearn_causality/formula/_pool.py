@@ -1,6 +1,7 @@
 """The terms on offer to the closing descent, and the scoring of formulas made from them."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,13 @@ Formula = frozenset[int]  # Positions in the pool.
 NO_COLUMN = -1
 
 
+class Scored(NamedTuple):
+    """A formula and its criterion."""
+
+    score: float
+    formula: Formula
+
+
 class Pool:
     """The evaluator's terms, padding and target, followed by flags and second-order terms.
 
@@ -25,8 +33,6 @@ class Pool:
         The column against whose ``max_terms`` each term counts, or ``NO_COLUMN``.
     is_single : ndarray
         Marks the terms that enter and leave alone: all but the flags, padding and target.
-    is_simple : ndarray
-        Marks the first form of each column, and the second-order terms.
     groups : dict
         The flags of each categorical column.
     """
@@ -45,7 +51,6 @@ class Pool:
         self._first_added, self._added = self.target + 1, list(added)
         self.positions = {term: at for at, term in enumerate(added, start=self._first_added)}
         self._border = correlate_added(evaluator.forms, self._added, X, y)
-        self.with_target = self.rows(np.array([self.target]))[0]
 
         groups: dict[int, list[int]] = {}
         for term, position in self.positions.items():
@@ -64,53 +69,54 @@ class Pool:
         self._is_further_flag = np.zeros(len(self.owners), dtype=bool)
         for group in groups.values():
             self.is_single[group], self._is_further_flag[group[1:]] = False, True
-        self.is_simple = self.is_single.copy()
-        self.is_simple[: self.padding] = forms == 0
+
+    def simple(self, forms: list[int]) -> np.ndarray:
+        """Mark the given forms of each column, and the second-order terms."""
+        marked = self.is_single.copy()
+        by_column = marked[: self.padding].reshape(-1, self.evaluator.n_forms)
+        by_column[:] = False
+        by_column[:, forms] = True
+        return marked
 
     def rows(self, positions: np.ndarray) -> np.ndarray:
-        """Correlate the terms at sorted ``positions`` with the whole pool."""
-        first, split = self._first_added, positions.searchsorted(self._first_added)
-        rows = np.empty((len(positions), self._border.shape[1]))
-        rows[:split, :first] = self.evaluator.correlations.rows(positions[:split], slice(None))
-        rows[:split, first:] = self._border[:, positions[:split]].T
-        rows[split:] = self._border[positions[split:] - first]
+        """Correlate the terms at ``positions`` with the whole pool."""
+        first = self._first_added
+        held = np.minimum(positions, self.target)
+        rows = self.evaluator.correlations.rows(held, slice(None))
+        rows = np.concatenate([rows, self._border[:, held].T], axis=1)
+        is_added = positions >= first
+        rows[is_added] = self._border[positions[is_added] - first]
         return rows
 
-    def blocks(self, indices: np.ndarray) -> np.ndarray:
-        """Return one square submatrix of correlations for each row of ``indices``."""
-        used = np.unique(indices)
-        places = used.searchsorted(indices)
-        blocks = self.rows(used)[:, used][places[:, :, None], places[:, None]]
+    def with_ridge(self, blocks: np.ndarray) -> np.ndarray:
+        """Set the diagonal of each submatrix, so that collinear terms can be factorised."""
         np.einsum("bii->bi", blocks)[:] = 1 + self.ridge
         return blocks
 
-    def indices(self, formulas: Sequence[Formula], width: int) -> np.ndarray:
-        """Return each formula's terms, padded to ``width``, and then the target."""
-        return np.array(
+    def score(self, formulas: Sequence[Formula]) -> np.ndarray:
+        """Return the criterion of each formula; infinite if it has too many terms."""
+        sizes = [len(formula) for formula in formulas]
+        width, used = max(sizes), np.array(sorted({self.padding, self.target}.union(*formulas)))
+        indices = np.array(
             [
                 [*sorted(each), *[self.padding] * (width - len(each)), self.target]
                 for each in formulas
             ]
         )
-
-    def score(self, formulas: Sequence[Formula]) -> np.ndarray:
-        """Return the criterion of each formula; infinite if it has too many terms."""
-        sizes = np.array([len(formula) for formula in formulas])
-        indices = self.indices(formulas, sizes.max())
-        step = max(1, BATCH_ELEMENTS // indices.shape[1] ** 2)
-        pivots = [
-            np.linalg.cholesky(self.blocks(indices[start : start + step]))[:, -1, -1]
-            for start in range(0, len(indices), step)
-        ]
+        matrix, places = self.rows(used)[:, used], used.searchsorted(indices)
+        step = max(1, BATCH_ELEMENTS // (width + 1) ** 2)
+        pivots = np.empty(len(formulas))
+        for start in range(0, len(formulas), step):
+            part = places[start : start + step]
+            blocks = self.with_ridge(matrix[part[:, :, None], part[:, None]])
+            pivots[start : start + step] = np.linalg.cholesky(blocks)[:, -1, -1]
         self.evaluator.n_evaluations += len(formulas)
         charges = self.charges[indices].sum(axis=1)
-        return self.criterion(
-            np.concatenate(pivots) ** 2, sizes, charges, self.further_flags(indices)
-        )
+        return self.criterion(pivots**2, np.array(sizes), charges, self.further_flags(indices))
 
-    def further_flags(self, indices: np.ndarray) -> np.ndarray:
-        """Count the flags after the first of each group, along the last axis."""
-        return self._is_further_flag[indices].sum(axis=-1)
+    def further_flags(self, indices: np.ndarray) -> np.ndarray | None:
+        """Count the flags after the first of each group, along the last axis, if there are any."""
+        return self._is_further_flag[indices].sum(axis=-1) if self.groups else None
 
     def found(self) -> Formula:
         """Return the best formula that the evaluator has met."""

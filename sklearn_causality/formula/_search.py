@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 
 from sklearn_causality.formula._descent import Descent
 from sklearn_causality.formula._evaluator import Evaluator
-from sklearn_causality.formula._pool import Formula, Pool
+from sklearn_causality.formula._pool import Pool, Scored
 
 
 class Search(BaseEstimator, ABC):
@@ -22,6 +22,6 @@ class Search(BaseEstimator, ABC):
     def _steps(self, evaluator: Evaluator, rng: np.random.Generator) -> Iterator[None]:
         """Search, and yield after each step."""
 
-    def _add_groups(self, pool: Pool) -> tuple[float, Formula]:
-        """Bring the categorical columns into the formula found; return its score and itself."""
+    def _add_groups(self, pool: Pool) -> Scored:
+        """Bring the categorical columns into the formula found."""
         return Descent(pool, pool.is_single).run(pool.found())

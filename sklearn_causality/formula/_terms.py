@@ -11,7 +11,7 @@ import numpy as np
 from sklearn_causality._parameters import check_choice
 
 DROP = -1
-PLAIN = ("power", 1.0)
+PLAIN, SQUARE = ("power", 1.0), ("power", 2.0)
 TRANSFORMS = ("power", "log", "exp")
 EXPONENTS = tuple(sign * size for size in (1, 2, 3, 4, 1 / 2, 1 / 3) for sign in (1, -1))
 

@@ -53,7 +53,7 @@ def write_formula(
     tolerances: Sequence[float],
 ) -> str:
     """Write an equation. ``weights`` starts with the intercept; each is kept to its tolerance."""
-    numbers = [_rounded(*pair) for pair in zip(weights, tolerances, strict=True)]
+    numbers = [round_to(*pair) for pair in zip(weights, tolerances, strict=True)]
     text = f"{quote(target)} = {_number(numbers[0])}"
     for term, number in zip(terms, numbers[1:], strict=True):
         if abs(number) != 1:
@@ -80,7 +80,8 @@ def _unwrapped(text: str) -> str:
     return text[1:-1] if text.startswith("(") else text
 
 
-def _rounded(value: float, tolerance: float) -> float:
+def round_to(value: float, tolerance: float) -> float:
+    """Drop the digits that are worth less than ``tolerance``."""
     return round(value, -math.floor(math.log10(2 * tolerance))) if tolerance else value
 
 

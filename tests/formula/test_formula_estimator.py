@@ -1,12 +1,15 @@
 """The scikit-learn interface and the reports."""
 
+import gzip
 import pickle
 import pickletools
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
@@ -60,6 +63,21 @@ def test_a_pickle_names_only_public_classes(curved):
     modules = {text for _, text, _ in pickletools.genops(data) if "sklearn_causality" in str(text)}
     assert modules <= {getattr(formula, name).__module__ for name in formula.__all__}
     assert pickle.loads(data).summary() == model.summary()
+
+
+def test_released_pickles_open_with_the_space_that_they_searched():
+    path = Path(__file__).parents[1] / "package" / "pickles" / "format_01.pickle.gz"
+    X, entries = pickle.loads(gzip.decompress(path.read_bytes()))
+    measure, model = entries[3][0], entries[-1][0]
+    y = X[:, 2] + np.roll(X[:, 0], 1)
+    for old in (model, measure.estimator, measure.estimator_):
+        assert (old.get_params()["max_terms"], old.get_params()["interactions"]) == (1, False)
+    assert set(vars(model)) == set(vars(clone(model).fit(X, y)))
+    assert model.summary().startswith(model.formula())
+    with pytest.warns(UserWarning, match="a missing value"):
+        assert np.isfinite(model.predict(np.full((1, 3), np.nan))).all()
+    released = model.formula_, measure.formula_
+    assert (model.fit(X, y).formula_, clone(measure).fit(X).formula_) == released
 
 
 def test_formula_takes_other_names(curved):
