@@ -9,12 +9,15 @@ from sklearn_causality.formula._evaluator import TOLERANCE
 from sklearn_causality.formula._moves import exchange_residuals
 from sklearn_causality.formula._pool import NO_COLUMN, Formula, Pool, Scored
 
+# An exchange takes a hundred times as long as a score, so only the likeliest groups get one.
+_GROUPS_EXCHANGED = 3
+
 
 class Descent:
     """Move downhill among the formulas of a pool.
 
-    A move drops a single term, adds an ``offered`` one, or does both, and a group of flags may
-    enter or leave with it. Or it puts one of ``bundles`` in place of its columns' terms.
+    A move drops a single term, adds an ``offered`` one, or does both. Or it lets a group of flags
+    enter or leave, or puts one of ``bundles`` in place of its columns' terms.
     ``max_terms`` holds for all columns, or has a limit for each entry of ``Pool.counts``.
     """
 
@@ -39,25 +42,24 @@ class Descent:
         path = []
         while formula not in self._ends:
             path.append(formula)
-            # The update formulas lose digits on collinear terms, so each move is scored afresh.
-            candidates = list(dict.fromkeys([formula, *self._neighbours(formula)]))
-            scores = self._pool.score(candidates)
-            best = candidates[scores.argmin()]
+            score, best = self._step(formula)
             # A score's rounding depends on its batch, so only the path rules out a cycle.
-            if scores.min() < scores[0] - TOLERANCE and best not in path:
-                formula = best
+            if best in path:
+                self._ends[formula] = Scored(score, formula)
             else:
-                self._ends[formula] = Scored(float(scores[0]), formula)
+                formula = best
         self._ends.update(dict.fromkeys(path, self._ends[formula]))
         return self._ends[formula]
 
     def best_move(self, formula: Formula) -> Formula:
         """Return the best of a formula and of those that differ from it by single terms."""
         pool = self._pool
+        if len(formula) > pool.criterion.max_terms + 1:
+            return formula
         # One spare slot of padding: to let it leave is to add a term and drop none.
-        slots = np.array([*sorted(formula), pool.padding])
-        rows = pool.rows(np.append(slots, pool.target))
-        block = pool.with_ridge(rows[None, :, [*slots, pool.target]])
+        positions = [*sorted(formula), pool.padding, pool.target]
+        rows, slots = pool.rows(positions), np.array(positions[:-1])
+        block = pool.with_ridge(rows[None, :, positions])
         without, exchanged = exchange_residuals(block, rows[None, :-1], rows[-1], pool.ridge)
         without, exchanged = without[0], np.maximum(exchanged[0], EXACT_FIT) * self._factors
 
@@ -79,10 +81,21 @@ class Descent:
         left = formula - {int(slots[slot])}
         return left | {int(exchanged[slot].argmin())} if adds else left
 
-    def _neighbours(self, formula: Formula) -> list[Formula]:
-        bases = [formula, *(formula ^ group for group in self._pool.groups.values())]
-        longest = self._pool.criterion.max_terms + 1
-        return [self.best_move(base) for base in bases if len(base) <= longest] + [
+    def _step(self, formula: Formula) -> tuple[float, Formula]:
+        """Return a formula's score, and the formula to go on to: itself if no move gains."""
+        pool = self._pool
+        switched = [formula ^ group for group in pool.groups.values()]
+        bundled = [
             bundle.union(at for at in formula if self._owners[at] not in columns)
             for bundle, columns in self._bundles
         ]
+        # The update formulas lose digits on collinear terms, so each move is scored afresh.
+        candidates = [formula, *switched, self.best_move(formula), *bundled]
+        scores = pool.score(candidates)
+        score = float(scores[0])
+        if switched and scores.min() >= score - TOLERANCE:
+            # A group may be worth its place only instead of a single term, or the reverse.
+            nearest = scores[1 : 1 + len(switched)].argsort(kind="stable")[:_GROUPS_EXCHANGED]
+            candidates = [self.best_move(switched[at]) for at in nearest]
+            scores = pool.score(candidates)
+        return score, candidates[scores.argmin()] if scores.min() < score - TOLERANCE else formula

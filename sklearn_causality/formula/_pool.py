@@ -51,6 +51,7 @@ class Pool:
         self._first_added, self._added = self.target + 1, list(added)
         self.positions = {term: at for at, term in enumerate(added, start=self._first_added)}
         self._border = correlate_added(evaluator.forms, self._added, X, y)
+        self._rows = dict(enumerate(self._border, start=self._first_added))
 
         groups: dict[int, list[int]] = {}
         for term, position in self.positions.items():
@@ -78,15 +79,13 @@ class Pool:
         by_column[:, forms] = True
         return marked
 
-    def rows(self, positions: np.ndarray) -> np.ndarray:
+    def rows(self, positions: list[int]) -> np.ndarray:
         """Correlate the terms at ``positions`` with the whole pool."""
-        first = self._first_added
-        held = np.minimum(positions, self.target)
-        rows = self.evaluator.correlations.rows(held, slice(None))
-        rows = np.concatenate([rows, self._border[:, held].T], axis=1)
-        is_added = positions >= first
-        rows[is_added] = self._border[positions[is_added] - first]
-        return rows
+        # On a wide table a row takes a pass over all terms, and a descent asks for few rows, often.
+        if new := [at for at in positions if at not in self._rows]:
+            held = self.evaluator.correlations.rows(np.array(new), slice(None))
+            self._rows.update(zip(new, np.hstack([held, self._border[:, new].T]), strict=True))
+        return np.array([self._rows[at] for at in positions])
 
     def with_ridge(self, blocks: np.ndarray) -> np.ndarray:
         """Set the diagonal of each submatrix, so that collinear terms can be factorised."""
@@ -96,14 +95,14 @@ class Pool:
     def score(self, formulas: Sequence[Formula]) -> np.ndarray:
         """Return the criterion of each formula; infinite if it has too many terms."""
         sizes = [len(formula) for formula in formulas]
-        width, used = max(sizes), np.array(sorted({self.padding, self.target}.union(*formulas)))
+        width, used = max(sizes), sorted({self.padding, self.target}.union(*formulas))
         indices = np.array(
             [
                 [*sorted(each), *[self.padding] * (width - len(each)), self.target]
                 for each in formulas
             ]
         )
-        matrix, places = self.rows(used)[:, used], used.searchsorted(indices)
+        matrix, places = self.rows(used)[:, used], np.searchsorted(used, indices)
         step = max(1, BATCH_ELEMENTS // (width + 1) ** 2)
         pivots = np.empty(len(formulas))
         for start in range(0, len(formulas), step):
