@@ -23,7 +23,10 @@ def holds_categories(table: Table, column: int) -> bool:
     if table.library and table.frame.schema[table.names[column]] in (nw.Categorical, nw.Enum):
         return True
     # Flags for "1,5", "3%" or numbers beside "#N/A" would hide a mistake in reading the file.
-    return 2 * sum(map(_is_amount, labels)) <= len(labels)
+    # A few whole numbers that each recur, as in "4", "6" and "rotary", lose nothing as flags.
+    amounts = [str(label) for label in labels if _is_amount(label)]
+    are_codes = len(amounts) ** 2 <= table.n_rows and all(map(str.isdigit, amounts))
+    return are_codes or 2 * len(amounts) <= len(labels)
 
 
 def read_labels(table: Table, column: int) -> list[Category]:

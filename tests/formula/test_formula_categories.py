@@ -78,6 +78,12 @@ def test_categorical_numbers_and_intervals_are_categories():
     assert b"pandas" not in pickle.dumps(model)
 
 
+def test_a_few_whole_numbers_among_text_are_categories():
+    X = pd.DataFrame({"cylinders": ["4", "6", "8", "rotary"] * 10})
+    model = FormulaSearch().fit(X, [0, 1, 1, 5] * 10)
+    assert [form["category"] for form in model.forms_] == ["6", "8", "rotary"]
+
+
 def test_a_slope_may_differ_by_category(shops):
     X, y = shops
     y = y + 4 * X["age"] * (X["colour"] == "g")
