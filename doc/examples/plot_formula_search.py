@@ -20,8 +20,9 @@ model = FormulaSearch().fit(X_train, y_train)
 print(model.summary())
 
 # %%
-# The default criterion transforms a column only on strong evidence. AIC asks for much less, and
-# gives a longer formula. Held-out rows tell whether that pays.
+# The default criterion transforms a column, gives it a second term or multiplies two columns only
+# on strong evidence. AIC asks for much less, and gives a longer formula even with one term a
+# column. Held-out rows tell whether that pays.
 
 by_aic = FormulaSearch(criterion="aic").fit(X_train, y_train)
 print(by_aic.terms_)

@@ -28,7 +28,6 @@ from sklearn_causality.formula._inputs import (
     read_new_rows,
     read_training_rows,
 )
-from sklearn_causality.formula._pool import Pool
 from sklearn_causality.formula._products import Correlations
 from sklearn_causality.formula._refit import combine, extended_values, least_squares, term_values
 from sklearn_causality.formula._search import Search
@@ -352,19 +351,12 @@ class FormulaSearch(RegressorMixin, TransformerMixin, BaseEstimator):
         self.history_ = run_search(search, evaluator, rng, n_steps, self.verbose)
 
         flags = [flag for item in self._categories.items() for flag in make_flags(*item, X)]
-        terms: dict[AnyTerm, float]
         if space == ONE_FORM and not flags:
-            found = forms.terms(evaluator.best, X)
-            terms = {term: criterion.form_charge(term.transform, term.exponent) for term in found}
+            terms = evaluator.best_terms(X)
         else:
             most = max_terms_widened(*shape[:2], len(flags) - len(self._categories))
             criterion = Criterion(self.criterion, *shape, log_variance, most)
-            if space == ONE_FORM:
-                pool = Pool(evaluator, criterion, dict.fromkeys(flags, 0.0), X, y)
-                score, formula = search._add_groups(pool)
-                terms = pool.terms(formula)
-            else:
-                score, terms = widen(evaluator, criterion, flags, X, y, space)
+            score, terms = widen(search, evaluator, criterion, flags, X, y, space)
             # A formula that stays the same keeps its score, whatever the rounding.
             if abs(score - self.history_[-1]) > TOLERANCE:
                 self.history_[-1] = score

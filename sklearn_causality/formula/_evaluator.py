@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sklearn_causality.formula._compound import AnyTerm
 from sklearn_causality.formula._criteria import Criterion
 from sklearn_causality.formula._products import Correlations
 from sklearn_causality.formula._terms import DROP, Forms
@@ -52,6 +53,11 @@ class Evaluator:
         scores = self.criterion(unexplained, n_terms, self.charges[candidates].sum(axis=1))
         self.offer(candidates[scores.argmin()], scores.min(), len(candidates))
         return scores
+
+    def best_terms(self, X: np.ndarray) -> dict[AnyTerm, float]:
+        """Return the terms of the best candidate, and their charges."""
+        terms = self.forms.terms(self.best, X)
+        return {term: self.criterion.form_charge(term.transform, term.exponent) for term in terms}
 
     def offer(self, candidate: np.ndarray, score: float, n_scored: int) -> None:
         """Take note of the best of ``n_scored`` candidates."""

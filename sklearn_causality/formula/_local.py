@@ -31,7 +31,7 @@ class LocalSearch(Search):
     form of any free variable, until none gains. The first round descends from no variable and
     from the results of forward and (up to 300 variables) backward stepwise selection. Each later
     round changes a few variables at random in several good formulas found so far, and descends
-    again.
+    again. Second terms, products and flags enter afterwards, in a closing descent.
 
     Parameters
     ----------

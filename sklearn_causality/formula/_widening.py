@@ -12,7 +12,8 @@ from sklearn_causality.formula._jackknife import jackknife_gains
 from sklearn_causality.formula._pairs import Pair, Pairs
 from sklearn_causality.formula._pool import NO_COLUMN, Formula, Pool, Scored
 from sklearn_causality.formula._refit import residuals
-from sklearn_causality.formula._space import Space
+from sklearn_causality.formula._search import Search
+from sklearn_causality.formula._space import ONE_FORM, Space
 from sklearn_causality.formula._terms import PLAIN, SQUARE
 
 # Pairs shortlisted at a time: all of them up to 7 columns. Correlating this many with the forms
@@ -21,6 +22,7 @@ _SHORTLIST = 28
 
 
 def widen(
+    search: Search,
     evaluator: Evaluator,
     criterion: Criterion,
     flags: Sequence[Flag],
@@ -33,11 +35,15 @@ def widen(
     Each round shortlists the pairs that best explain the residuals so far, and descends. The
     rounds end when no pair outside the pool promises to pay its charge.
     """
-    pairs = Pairs(evaluator.forms, flags, X, space)
     added: dict[AnyTerm, float] = dict.fromkeys(flags, 0.0)
+    if space == ONE_FORM:
+        pool = Pool(evaluator, criterion, added, X, y)
+        end = search._add_groups(pool)
+        return end.score, pool.terms(end.formula)
+
+    pairs = Pairs(evaluator.forms, flags, X, space)
     listed: dict[Pair, dict[AnyTerm, float]] = {}
-    terms: dict[AnyTerm, float] = dict.fromkeys(evaluator.forms.terms(evaluator.best, X), 0.0)
-    score, best = np.inf, None
+    score, best, terms = np.inf, None, evaluator.best_terms(X)
     while True:
         shares = pairs.screen(residuals(list(terms), X, y), _SHORTLIST)
         fresh = [pair for pair in shares if pair not in listed]
