@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
 
+from sklearn_causality.formula._compound import AnyTerm, Flag, factors_of
 from sklearn_causality.formula._terms import Term
 
 
@@ -14,6 +15,16 @@ def quote(name: str) -> str:
     """Put backticks, as pandas and R do, round a name that would not read as one symbol."""
     stem = re.sub(r"\[[^\[\]]*\]$", "", name)  # A subscript such as [t-1] binds tightly.
     return name if stem.isidentifier() and not keyword.iskeyword(stem) else f"`{name}`"
+
+
+def write_any_term(term: AnyTerm, names: Sequence[str]) -> str:
+    """Write a term, a flag such as ``(region == 'north')``, or a product of two of them."""
+    return "*".join(
+        _write_flag(factor, names[factor.column])
+        if isinstance(factor, Flag)
+        else write_term(factor, names[factor.column])
+        for factor in factors_of(term)
+    )
 
 
 def write_term(term: Term, name: str) -> str:
@@ -42,13 +53,18 @@ def write_formula(
     tolerances: Sequence[float],
 ) -> str:
     """Write an equation. ``weights`` starts with the intercept; each is kept to its tolerance."""
-    numbers = [_rounded(*pair) for pair in zip(weights, tolerances, strict=True)]
+    numbers = [round_to(*pair) for pair in zip(weights, tolerances, strict=True)]
     text = f"{quote(target)} = {_number(numbers[0])}"
     for term, number in zip(terms, numbers[1:], strict=True):
         if abs(number) != 1:
             term = _number(abs(number)) + (term[1:] if term.startswith("1/") else f"*{term}")
         text += f" {'-' if number < 0 else '+'} {term}"
     return text
+
+
+def _write_flag(flag: Flag, name: str) -> str:
+    name = quote(name)
+    return f"{name}.isna()" if flag.category is None else f"({name} == {flag.category!r})"
 
 
 def _write_exponential(inner: str, exponent: float, scale: float) -> str:
@@ -64,7 +80,8 @@ def _unwrapped(text: str) -> str:
     return text[1:-1] if text.startswith("(") else text
 
 
-def _rounded(value: float, tolerance: float) -> float:
+def round_to(value: float, tolerance: float) -> float:
+    """Drop the digits that are worth less than ``tolerance``."""
     return round(value, -math.floor(math.log10(2 * tolerance))) if tolerance else value
 
 
