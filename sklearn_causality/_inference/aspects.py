@@ -1,16 +1,27 @@
 """What of the effect a test asks about. An aspect supplies the errors that the test multiplies."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from sklearn_causality._inference import constants as tuned
+from sklearn_causality._inference.describe import describe_time
 from sklearn_causality._inference.links import Link, size_link
+from sklearn_causality._inference.own_model import terms_of_time
+from sklearn_causality._inference.terms import time_columns
 from sklearn_causality._numerics.device import Array, held
-from sklearn_causality._numerics.groups import earlier_sums
+from sklearn_causality._numerics.groups import earlier_sums, mean_reversion
 from sklearn_causality._numerics.least_squares import unit_columns, whitener
 from sklearn_causality._tables.rows import LaggedRows
 
-_VOLATILITY_DECAYS = (0.75, 0.95)
+
+class Further(NamedTuple):
+    """Columns for a null model, the lag that says how plausible each is, and their description."""
+
+    columns: Array = np.empty((0, 0))
+    lags: tuple[int, ...] = ()
+    words: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -31,9 +42,13 @@ class Aspect:
         """Return what, beside the effect itself, the null model must learn to predict."""
         return []
 
-    def further_columns(self, rows: LaggedRows) -> Array:
-        """Return the columns that the null model needs for that, beside the restricted ones."""
-        return np.empty((len(rows), 0))
+    def further_columns(self, rows: LaggedRows, held_already: Array) -> Further:
+        """Return the columns that the null model needs for that."""
+        return Further()
+
+    def further_inflation(self, rows: LaggedRows) -> Array:
+        """Return what those columns add to the variance of each tested column's scores."""
+        return np.zeros(len(self.weights))
 
     def further_links(self, rows: LaggedRows) -> list[Link]:
         """Return the kinds of link that only this aspect calls for."""
@@ -64,21 +79,31 @@ class Distribution(Aspect):
         """Return the errors' size."""
         return [_bounded_size(errors)]
 
-    def further_columns(self, rows: LaggedRows) -> Array:
-        """Return running averages of the size of the effect's earlier errors.
+    def further_columns(self, rows: LaggedRows, held_already: Array) -> Further:
+        """Return running averages of the size of the effect's earlier errors, and its terms of time.
 
-        Volatility outlasts any practical number of lags, and a cause could stand in for it.
+        Volatility outlasts any practical number of lags, and has seasons and shifts of its own.
+        A cause could stand in for any of those.
         """
-        if len(rows) < 10 * (rows.restricted.shape[1] + 2):
-            return super().further_columns(rows)
-        linear = held(rows.restricted, rows.device)
+        linear = held(held_already, rows.device)
         gram, cross = linear.moments(rows.effect)
         weights = whitener(gram)[1]
-        size = _bounded_size(rows.effect - linear.times(weights @ (weights.T @ cross)))[:, None]
-        size = size - size.mean()
-        return unit_columns(
-            np.hstack([earlier_sums(size, rows.group, decay) for decay in _VOLATILITY_DECAYS])
-        )
+        size = _bounded_size(rows.effect - linear.times(weights @ (weights.T @ cross)))
+        size -= size.mean()
+        averages = [earlier_sums(size[:, None], rows.group, decay)[:, 0] for decay in tuned.VOLATILITY_DECAYS]
+        if len(rows) < tuned.ROWS_PER_TERM * (held_already.shape[1] + len(averages)):
+            return Further()
+        time = terms_of_time(size, rows.steps) if rows.group[0] == rows.group[-1] else ()
+        timed = time_columns(time, rows.steps - rows.steps[0])
+        words = ["running averages of volatility", *(f"{each} in volatility" for each in describe_time(time, None))]
+        lags = (2,) * len(averages) + (tuned.TERM_LAG,) * len(timed)
+        return Further(unit_columns(np.column_stack(averages + timed)), lags, tuple(words))
+
+    def further_inflation(self, rows: LaggedRows) -> Array:
+        """Return the excess for the spread: a slow cause meets a slow average by chance."""
+        speed = mean_reversion(unit_columns(rows.cause[:, :1]), rows.group)[0]
+        averages = len(rows) * (1 - np.array(tuned.VOLATILITY_DECAYS))
+        return np.array([0, np.sum(tuned.SLOW_EXCESS / (averages + speed)), 0])
 
     def further_links(self, rows: LaggedRows) -> list[Link]:
         """Return the recent size of the cause's moves, through which volatility spills over."""

@@ -145,5 +145,12 @@ class BasisSearch:
         moved = [self.features(points + step, device).times(weights) for step in [*steps, *-steps]]
         return (np.reshape(moved, (-1, len(points))) - level).T
 
+    def words(self) -> list[str]:
+        """Say what was added to the columns themselves."""
+        added = self.basis.shape[1] - self.n_linear
+        kinds = {"splines" if term.kind == "curve" else "products" for term in self.terms}
+        listed = ", ".join(sorted(kinds) + ["kernels"] * bool(self.kernels))
+        return [f"nonlinear terms ({listed}; {added} columns)"] if added else []
+
     def _in_terms(self) -> list[int]:
         return list(dict.fromkeys(column for term in self.terms for column in term.columns))

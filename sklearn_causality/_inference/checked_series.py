@@ -118,6 +118,13 @@ class CheckedSeries:
                 terms.append(term)
         return terms
 
+    @cached_property
+    def chosen(self) -> tuple[tuple[int, float], ...]:
+        """The series that asked for terms of time, each with the number of its slow columns."""
+        terms = ((place, self.own[place].time) for place in self.series.informative)
+        n_rows = len(self.values)
+        return tuple((at, sum(term.slow_columns(n_rows) for term in time)) for at, time in terms if time)
+
     def whitened(self, places: tuple[int, ...]) -> "CheckedSeries":
         """Replace some series by their innovations."""
         if not places:

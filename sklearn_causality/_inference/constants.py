@@ -44,28 +44,26 @@ DECAYS = (0.7, 0.85, 0.92, 0.97, -0.7, -0.85, -0.95)
 MOST_DECAYS = 2  # as in ARMA(p, 2); further ones are nearly collinear
 # The chi-square that a term must gain. A trend is the likeliest and harms most when it is
 # missed. The others are the best of many candidates, and enter by chance in 2 to 5% of series.
-TREND_CHARGE, DECAY_CHARGE, SHIFT_CHARGE = 3.5, 6.0, 11.0
+TREND_CHARGE, DECAY_CHARGE, SHIFT_CHARGE = 4.5, 6.0, 12.0
 BEND_CHARGE = 4.0  # beyond the trend's
 CYCLE_CHARGE = 5.0  # beyond 2 ln(rows)
 # Random walks fake trends, shifts and slow cycles, so a slow series pays up to this much more a
 # column; without it they would absorb the level in which a slow cause acts.
-SLOW_CHARGE = 4.0
+SLOW_CHARGE = 8.0
 # The n (1 - autocorrelation) at which a series, or a root of a model, counts as half slow.
 HALF_SLOW_SPEED = 40.0
 # A cycle with this many turns in the sample counts as half slow.
 SLOW_CYCLES = 7.0
 # Cycles within this many turns a sample of each other are a band, and within this many are one.
 CROWDED_CYCLES, SAME_CYCLE = 6.0, 0.1
-# A walk with drift has no trend in its own equation, yet it can stand in for one. A line explains
-# this share of it; of a walk without drift, in one sample of six.
-DRIFT_SHARE = 0.8
 # Terms stop at one column for this many rows, and at a day's worth of hourly harmonics and lags.
 ROWS_PER_TERM, MOST_TERMS = 5, 24
 # The gain in AIC for which explicit lags give way to the effect's own order: a chance of 2%.
 OWN_ORDER_GAIN = 5.0
 # A cause is tested by its innovations if it has fewer independent frequencies than this, once
-# those below this many cycles a sample are flattened. Random walks then have about 40.
-FEWEST_FREQUENCIES, FLATTENED_CYCLES = 16.0, 30.0
+# those below this many cycles a sample are flattened. Random walks then have about 20. The
+# bound doubles if it has cycles, which may be the peaks of a band that they only seem to remove.
+FEWEST_FREQUENCIES, FLATTENED_CYCLES = 10.0, 15.0
 FREQUENCY_SHARE = 0.15  # the most, as a share of the rows; white noise has a half
 # An effect is too smooth to test if lags 3 to 12 leave less than this share of the error of two
 # lags. Twice-integrated series leave all of it; the level was lost below a tenth of this.
@@ -93,15 +91,16 @@ PRIOR_ROWS, FADING_ROWS = 18.0, 40.0
 LEAST_VARIANCE_SHARE = 0.75
 # The long-run response is read at this many radians a sample, where it has no pole.
 RESPONSE_FREQUENCY = 2.0
-# A trend or shift that was chosen for its fit biases a score this many times as much as a mean.
-SLOW_TERM_WEIGHT = 2.0
+# A term that was chosen for its fit to a series biases that series' scores as if it were this
+# many more: it fits because the series happened to revert to it.
+CHOSEN_TERM_EXCESS = 2.0
 # The share of the squared bias that is added to the variance, because the bias is estimated. It
 # is the least that holds the level for a random walk whose shocks are the effect's own.
-BIAS_DOUBT = 0.35
+BIAS_DOUBT = 0.3
 # A score's variance grows by this many times the sum of its column's squared autocorrelations
 # over the rows: slow and narrow-band columns have few independent values. Set on pairs of
 # independent walks, oscillations and real series.
-SLOW_EXCESS = 8.0
+SLOW_EXCESS = 4.0
 
 # ---- Random walks, where a yes or no is needed ----
 
@@ -114,3 +113,12 @@ WALK_SPEED, WALK_SHARE = 25.0, 0.3
 # A linear null model is checked again once this share of a window's rows is new. A shift that
 # recent has too few rows behind it to fake a link.
 RECHECKED_SHARE = 1 / 8
+
+# ---- The nonlinear null model ----
+
+# Terms of time are as likely to enter a product or a curve as a lag this long is.
+TERM_LAG = 8
+# Short groups are suspect if centring them together leaves this much less error.
+POOLED_GAIN = 1.25
+# Running averages of volatility over about 4 and 20 steps, as in daily returns.
+VOLATILITY_DECAYS = (0.75, 0.95)

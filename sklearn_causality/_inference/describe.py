@@ -1,12 +1,13 @@
 """A null model in words, enough for a methods section."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 import numpy as np
 
 from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.linear_null import LinearNull
+from sklearn_causality._inference.terms import TimeTerm
 from sklearn_causality._tables.series import SeriesSet
 
 _NAMES_SHOWN = 6
@@ -22,14 +23,7 @@ def describe_null(checked: CheckedSeries, null: LinearNull, same_time: bool) -> 
         parts.append(f"{_lags(near)} of {_listed([series.names[place] for place in others])}")
     if memory.decays:
         parts.append(f"moving-average terms with decay {', '.join(map(str, memory.decays))}")
-    values = {kind: [term.value for term in null.time if term.kind == kind] for kind in _KINDS}
-    if values["trend"]:
-        degree = max(values["trend"])
-        parts.append("a trend" + f" of degree {degree:g}" * (degree > 1))
-    if dates := [_date(series, int(step)) for step in sorted(values["shift"])]:
-        parts.append(f"{'shifts' if len(dates) > 1 else 'a shift'} at {_listed(dates)}")
-    if periods := [f"{1 / frequency:.4g}" for frequency in sorted(values["cycle"])]:
-        parts.append(f"{'cycles' if len(periods) > 1 else 'a cycle'} of {_listed(periods)} steps")
+    parts += describe_time(null.time, series)
     for name, levels in series.control_levels.items():
         if name:
             parts.append(f"{name} as {'a number' if levels is None else f'{len(levels)} categories'}")
@@ -43,7 +37,16 @@ def describe_null(checked: CheckedSeries, null: LinearNull, same_time: bool) -> 
     return "; ".join(parts)
 
 
-_KINDS = ("trend", "shift", "cycle")
+def describe_time(terms: Sequence[TimeTerm], series: SeriesSet | None) -> list[str]:
+    """Put terms of time in words; with ``series``, a shift gets its date."""
+    trend, shifts, cycles = (sorted(term.value for term in terms if term.kind == kind) for kind in ("trend", "shift", "cycle"))
+    parts = ["a trend" + f" of degree {trend[-1]:g}" * (trend[-1] > 1)] if trend else []
+    if shifts:
+        dates = f" at {_listed([_date(series, int(step)) for step in shifts])}" if series else ""
+        parts.append(("shifts" if len(shifts) > 1 else "a shift") + dates)
+    if periods := [f"{1 / frequency:.4g}" for frequency in cycles]:
+        parts.append(f"{'cycles' if len(periods) > 1 else 'a cycle'} of {_listed(periods)} steps")
+    return parts
 
 
 def _lags(lags: Iterable[int]) -> str:

@@ -43,6 +43,8 @@ class LinearNull:
         Trends, level shifts and cycles.
     unsettled : tuple of int
         The steps that are left out, since the effect's lags there straddle a shift of its own.
+    chosen : tuple of (int, float)
+        The series that asked for terms of time, each with the number of its slow columns.
     required : frozenset of Source, or None
         The sources that a row must have observed, while others may be filled in; None for all.
     """
@@ -51,6 +53,7 @@ class LinearNull:
     memory: Memory = Memory()
     time: tuple[TimeTerm, ...] = ()
     unsettled: tuple[int, ...] = ()
+    chosen: tuple[tuple[int, float], ...] = ()
     required: frozenset[Source] | None = None
 
     def later_by(self, steps: int) -> "LinearNull":
@@ -210,6 +213,9 @@ def first_null(checked: CheckedSeries, lags: Lags, effect: int, most: int) -> Li
         best = int(own.criteria.argmin()) + 1
         if best > lags.null and own.criteria[lags.null - 1] - own.criteria.min() > tuned.OWN_ORDER_GAIN:
             order = max(order, min(best + tuned.LAG_MARGIN, most))
+    if own.narrow_band:
+        # A few lags leave such a series' errors small, but far from white.
+        order = max(order, min(tuned.SMOOTHNESS_LAGS, most))
     # The terms of time may take half of the degrees of freedom that the lags leave.
     n_usable = n_rows if checked.observed is None else int(checked.observed.all(axis=1).sum())
     n_lags = order * len(checked.series.informative) + len(own.memory.far_lags)
@@ -221,6 +227,7 @@ def first_null(checked: CheckedSeries, lags: Lags, effect: int, most: int) -> Li
         own.memory.beyond(order),
         tuple(term for term, width in zip(checked.time, widths, strict=True) if width <= room),
         tuple(step for term in own.time for step in steps[term.unsettled(tuned.OWN_ORDER)]),
+        checked.chosen,
     )
 
 

@@ -1,5 +1,7 @@
 """The default test of the linear measures, for one question or for many that share a fit."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from sklearn_causality._inference.checked_series import CheckedSeries
@@ -10,7 +12,7 @@ from sklearn_causality._inference.linear_null import (
     fit_of_question,
     refuse_too_smooth,
 )
-from sklearn_causality._inference.procedure import in_canonical_order
+from sklearn_causality._inference.persistence import in_canonical_order
 from sklearn_causality._inference.result import NOTHING_TO_TEST, Result, cautions_of
 from sklearn_causality._inference.short_groups import are_short, short_group_test
 from sklearn_causality._inference.wald_test import (
@@ -32,41 +34,68 @@ from sklearn_causality._tables.lags import Lags
 from sklearn_causality._tables.series import SeriesSet
 
 
+class ScoredQuestion(NamedTuple):
+    """The series as they are tested, their fit, the tested columns that add anything, and scores."""
+
+    checked: CheckedSeries
+    fit: LinearFit
+    columns: Array
+    scores: Scores
+
+    @property
+    def directions(self) -> Array:
+        """The tested columns, net of the null model and orthonormal: [column, row]."""
+        return self.fit.basis.T[np.searchsorted(self.fit.kept, self.columns)]
+
+    def sign(self, count: int) -> int:
+        """Return the sign of the sum of the slopes of the first ``count`` tested columns."""
+        columns = self.columns[:count]
+        weights = self.fit.weights[columns][:, np.searchsorted(self.fit.kept, columns)]
+        return int(np.sign(weights.sum(axis=0) @ self.scores.scores[0, 0, :count]))
+
+
+def score_question(checked: CheckedSeries, lags: Lags) -> ScoredQuestion | None:
+    """Check a question's null model and score its cause; None if that cannot add anything."""
+    checked, fit = fit_of_question(checked, lags)
+    design, tested = fit.design, Roles.of(checked.series, lags).tested(lags)
+    first = design.width - len(design.sources) + design.sources.index(tested[0])
+    block = fit.kept[fit.kept >= first]
+    columns = block[block < first + len(tested)]
+    if not len(columns):
+        return None
+    return ScoredQuestion(checked, fit, columns, block_scores(fit, [0], block[None], len(columns), lags.same_time))
+
+
 def linear_test(series: SeriesSet, lags: Lags, measure: float) -> Result:
     """Test a linear link. A ``measure`` of 0 or infinity, from an exact model, decides it."""
     series = in_canonical_order(series, given=False)
     cautions = cautions_of(series)
-    checked, roles = CheckedSeries.of(series), Roles.of(series, lags)
+    checked = CheckedSeries.of(series)
     if measure in (0, np.inf):
         refuse_too_smooth(checked, lags, [0])
         name = "none, as the cause predicts the effect exactly" if measure else NOTHING_TO_TEST
         return Result(float(not measure), -measure, test=name, warnings=cautions)
     if are_short(series.timeline.group):
         return short_group_test(series, lags, cautions)
-    checked, fit = fit_of_question(checked, lags)
-    design, tested = fit.design, roles.tested(lags)
-    first = design.width - len(design.sources) + design.sources.index(tested[0])
-    columns = fit.kept[fit.kept >= first]
-    n_tested = int(np.sum(columns < first + len(tested)))
-    if not n_tested:
+    scored = score_question(checked, lags)
+    if scored is None:
         return Result(1.0, 0.0, test=NOTHING_TO_TEST, warnings=cautions)
-    scores = block_scores(fit, [0], columns[None], n_tested, lags.same_time)
-    ends = nested_ends(design.lags[columns[:n_tested] - design.n_fixed], lags.scan)
+    design, scores = scored.fit.design, scored.scores
+    tested_lags = design.lags[scored.columns - design.n_fixed]
+    ends = nested_ends(tested_lags, lags.scan)
     tests = wald(scores, ends)
     logs = log_pvalues(tests)[0, 0]
     best = int(logs.argmin())
     count = ends[best]
-    slopes = fit.weights[columns[:count], -len(columns) :][:, :count] @ scores.scores[0, 0, :count]
-    reach = design.lags[columns[count - 1] - design.n_fixed]
     return Result(
         float(np.exp(logs[best])),
         float(logs[best]),
         float(tests.statistic[0, 0, best]),
-        "robust Wald test" + f", best of lags up to 1, ..., {lags.null}: {reach}" * (len(ends) > 1),
+        "robust Wald test" + f" of the best of {len(ends)} orders, {tested_lags[count - 1]}" * (len(ends) > 1),
         (int(count), float(tests.dof[0, 0, best])),
         n_samples=len(design.steps),
-        sign=int(np.sign(slopes.sum())),
-        null_model=describe_null(checked, design.null, lags.same_time),
+        sign=scored.sign(count),
+        null_model=describe_null(scored.checked, design.null, lags.same_time),
         warnings=cautions,
     )
 

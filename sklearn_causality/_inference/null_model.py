@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 
+from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.aspects import Aspect
 from sklearn_causality._inference.basis_search import BasisSearch
 from sklearn_causality._inference.resampling import Resample
@@ -24,11 +25,9 @@ from sklearn_causality._numerics.device import (
     to_host,
 )
 from sklearn_causality._numerics.gram import side_by_side
-from sklearn_causality._numerics.groups import mean_reversion
 from sklearn_causality._numerics.least_squares import (
     orthonormalise,
     residuals,
-    unit_columns,
     whitener,
 )
 from sklearn_causality._tables.rows import LaggedRows
@@ -38,8 +37,6 @@ _SCREENED_CELLS = 400_000
 _SCREENED_CAUSES = 4
 _EFFECT_LEVEL, _CAUSE_LEVEL = 0.1, 0.01
 _CLEAR_SHARE = 0.01
-_SLOW_EXCESS = 4.0
-_VOLATILITY_DECAYS = (0.75, 0.95)
 
 
 @dataclass(frozen=True)
@@ -57,6 +54,8 @@ class NullModel:
     both_nonlinear : bool
         Whether rows are grouped, and both the effect and the cause depend nonlinearly on the
         restricted columns.
+    words : tuple of str
+        What it holds beyond the linear null model.
     """
 
     aspect: Aspect
@@ -66,11 +65,12 @@ class NullModel:
     errors: Array
     relevant: list[int]
     both_nonlinear: bool
+    words: tuple[str, ...] = ()
 
-    def redrawing(self, rows: LaggedRows) -> Resample:
-        """Return what replaces the effect by one that depends on the restricted columns alone."""
-        errors = (rows.effect - self.fitted) / np.sqrt(1 - self.basis.width / len(rows))
-        return partial(_redraw, self.aspect, self.fitted, errors, self.expected)
+    def redrawing(self, effect: Array, bias: Array | float = 0.0, at: Array | slice = slice(None)) -> Resample:
+        """Return what replaces the effect, in rows ``at``, by one that no cause has moved."""
+        errors = (effect - bias - self.fitted) / np.sqrt(1 - self.basis.width / len(effect))
+        return partial(_redraw, self.aspect, (self.fitted + bias)[at], errors[at], self.expected[at])
 
 
 def _redraw(
@@ -84,13 +84,16 @@ def _redraw(
     return replace(rows, effect=aspect.redraw(rows.effect, fitted, errors, expected, rng))
 
 
-def fit_null_model(rows: LaggedRows, aspect: Aspect) -> NullModel:
+def fit_null_model(rows: LaggedRows, aspect: Aspect, terms: Array | None = None) -> NullModel:
     """Choose the basis on a sample of the rows, and fit it on all of them."""
     effect, cause, group, device = rows.effect, rows.cause, rows.group, rows.device
     n_rows, n_restricted = rows.restricted.shape
-    further = aspect.further_columns(rows)
-    restricted = np.hstack([rows.restricted, further]) if further.size else rows.restricted
-    lags = np.append(rows.restricted_lags, np.full(further.shape[1], 2))
+    restricted, lags = rows.restricted, rows.restricted_lags
+    if terms is not None and terms.size:
+        restricted, lags = np.hstack([restricted, terms]), np.append(lags, [tuned.TERM_LAG] * terms.shape[1])
+    further = aspect.further_columns(rows, restricted)
+    if further.lags:
+        restricted, lags = np.hstack([restricted, further.columns]), np.append(lags, further.lags)
     width = restricted.shape[1]
     sample = subsample(n_rows, max(min(_SCREENED_ROWS, _SCREENED_CELLS // width), 10 * width))
     search = BasisSearch(restricted[sample], lags)
@@ -127,22 +130,7 @@ def fit_null_model(rows: LaggedRows, aspect: Aspect) -> NullModel:
     fitted = basis.times(basis.cross(effect))
     tested = aspect.tested(effect - fitted)
     expected = basis.times(basis.cross(tested))
-    return NullModel(aspect, basis, fitted, expected, tested - expected, relevant, both_nonlinear)
-
-
-def score_inflation(effect: Array, cause: Array, distribution: bool) -> Array:
-    """Return how much more a score varies than its sign flips do, for each column of errors.
-
-    Fitting a slow regressor that is built from past errors leaves a slow error in the fit, with
-    which a slow cause then correlates by chance. The excess falls as one over the sum of their
-    n (1 - autocorrelation); its constant is calibrated on independent autoregressions.
-    """
-    own, of_cause = mean_reversion(unit_columns(np.column_stack([effect, cause])), np.zeros(1))
-    mean = 1 + _SLOW_EXCESS / (own + of_cause)
-    if not distribution:
-        return np.array([mean])
-    averages = len(effect) * (1 - np.array(_VOLATILITY_DECAYS))
-    return np.array([mean, mean + np.sum(_SLOW_EXCESS / (averages + of_cause)), mean])
+    return NullModel(aspect, basis, fitted, expected, tested - expected, relevant, both_nonlinear, (*further.words, *search.words()))
 
 
 def _by_group(columns: Array, group: Array, device: Device) -> Features:

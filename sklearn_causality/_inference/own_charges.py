@@ -36,7 +36,7 @@ class Charges:
         else:
             charge = 2 * np.log(self.n_rows) + tuned.CYCLE_CHARGE
             slow_columns = 2 * slow_share(value * self.n_rows)
-        slow = tuned.SLOW_CHARGE / (1 + self.speed / tuned.HALF_SLOW_SPEED)
+        slow = tuned.SLOW_CHARGE / (1 + (self.speed / tuned.HALF_SLOW_SPEED) ** 2)
         return self.surcharge + charge + slow_columns * slow
 
     def of_far_lags(self, first: int, reach: int) -> Array:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sklearn_causality._inference import constants as tuned
+from sklearn_causality._inference.own_charges import Charges
 from sklearn_causality._inference.own_glance import glance
 from sklearn_causality._inference.own_screen import FAMILIES, LINE, OwnFit, OwnRows
 from sklearn_causality._inference.terms import Memory, TimeTerm, time_columns
@@ -68,6 +69,15 @@ def own_models(rows: OwnRows, surcharge: float) -> list[OwnModel]:
     return [models[series] for series in range(n_series)]
 
 
+def terms_of_time(values: Array, steps: Array) -> tuple[TimeTerm, ...]:
+    """Return those of one recording that is known at some steps, counted from the first of them."""
+    place = np.arange(steps[-1] - steps[0] + 1)
+    spread, observed = np.zeros(len(place)), np.zeros(len(place), dtype=bool)
+    spread[steps - steps[0]], observed[steps - steps[0]] = values, True
+    rows = OwnRows(spread[None], None if observed.all() else observed[None], place, 0 * place)
+    return own_models(rows, 0.0)[0].time
+
+
 def _criteria(left: Array, n_rows: float) -> Array:
     return n_rows * np.log(left) + 2 * np.arange(left.shape[-1])
 
@@ -98,25 +108,29 @@ def _proposals(fit: OwnFit, series: int) -> Iterator[tuple[float, Grown]]:
             yield margin, (replace(memory, far_lags=lags), time)
             continue
         if family == "decay":
-            value, gain = _best_decay(fit, series)
+            if len(memory.decays) == tuned.MOST_DECAYS:
+                continue
+            value, gain, charges = _best_decay(fit, series)
             grown = replace(memory, decays=(*memory.decays, value)), time
         else:
             term = TimeTerm(family, _peak(fit, series, value) if family == "cycle" else int(value))
             lower = [TimeTerm(family, power) for power in range(2, int(value) * (family == "trend"))]
             added = [each for each in (*lower, term) if each not in time]
-            gain = fit.gain(series, time_columns(added, steps)) if added else 0.0
+            if not added:
+                continue
+            gain, charges = fit.gain(series, time_columns(added, steps))
             grown = memory, (*time, *added)
-        yield gain - fit.charges.of(family, value)[series], grown
+        yield gain - float(charges.of(family, value)), grown
 
 
-def _best_decay(fit: OwnFit, series: int) -> tuple[float, float]:
+def _best_decay(fit: OwnFit, series: int) -> tuple[float, float, Charges]:
     rows, usable = fit.rows, fit.usable[series]
     means = Memory(decays=tuned.DECAYS).means(rows.values[series], rows.group)
     net = residuals(fit.basis[series, :-1].T, (means * usable).T)
     best = int(np.argmax((fit.errors[series] @ net) ** 2 / (sum_of_squares(net) + 1e-9)))
     start = Memory(decays=(tuned.DECAYS[best],)).starts(rows.place)
-    gain = fit.gain(series, [means[best], *start]) - fit.gain(series, start)
-    return tuned.DECAYS[best], gain * (len(fit.memory.decays) < tuned.MOST_DECAYS)
+    gain = fit.gain(series, [means[best], *start])[0] - fit.gain(series, start)[0]
+    return tuned.DECAYS[best], gain, replace(fit.charges, speed=fit.charges.speed[series])
 
 
 def _peak(fit: OwnFit, series: int, frequency: float) -> float:
@@ -141,19 +155,19 @@ def _finish(fit: OwnFit, series: int) -> OwnModel:
     rows, time, left = fit.rows, fit.time, fit.left[series]
     if rows.has_clock and (
         fit.line_gain[series] > fit.charges.of("trend", 1)[series]
-        or fit.line_share[series] > tuned.DRIFT_SHARE
         or any(term.kind == "trend" for term in time)
     ):
         time = (LINE, *time)
     # Few series come near it, and only those are worth a longer fit.
     smooth = left[-1] < max(tuned.SMOOTHNESS_HINT * left[:2].min(), 1e3 * NEGLIGIBLE)
-    n_rows = len(rows.place)
+    has_cycles = any(term.kind == "cycle" for term in time)
+    fewest = min(tuned.FEWEST_FREQUENCIES * (1 + has_cycles), tuned.FREQUENCY_SHARE * len(rows.place))
     return OwnModel(
         fit.memory,
         time,
         fit.errors[series],
         _criteria(left, fit.dof[series]),
-        bool(fit.frequencies[series] < min(tuned.FEWEST_FREQUENCIES, tuned.FREQUENCY_SHARE * n_rows)),
+        bool(fit.frequencies[series] < fewest),
         bool(smooth and _too_smooth(rows.values[series], rows.place, time)),
     )
 

@@ -13,7 +13,7 @@ from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.own_charges import BENDS, FEWEST_CYCLES, Charges, polynomials
 from sklearn_causality._inference.terms import Memory, TimeTerm, time_columns
 from sklearn_causality._numerics.device import Array
-from sklearn_causality._numerics.least_squares import NEGLIGIBLE, extend_basis
+from sklearn_causality._numerics.least_squares import NEGLIGIBLE, orthonormalise, sum_of_squares
 
 LINE = TimeTerm("trend", 1)
 FAMILIES = ("far lag", "decay", "trend", "shift", "cycle")
@@ -55,8 +55,8 @@ class OwnFit:
         The standardised errors, and the same with outliers drawn in.
     left : ndarray of shape (n_series, order)
         The error variance with 1, 2, ... near lags.
-    line_gain, line_share : ndarray of shape (n_series,)
-        The chi-square that the line gains, and the share of the series that it explains alone.
+    line_gain : ndarray of shape (n_series,)
+        The chi-square that the line gains.
     charges : Charges
         What each further term must gain.
     frequencies : ndarray of shape (n_series,)
@@ -85,12 +85,8 @@ class OwnFit:
         self.left = sums[:, -1 - rows.order : -1] / self.dof[:, None]
         self.line_gain = self.dof * np.log(sums[:, -2] / sums[:, -1])
         # All else enters as a difference, so the level's weight is the speed of reversion.
-        speed = np.abs(unmix[:, -1, -2 - rows.order] / unmix[:, -1, -1]) * self.counts
-        self.charges = Charges(self.counts, speed, surcharge)
-
-        pair = gram[:, [0, -2 - rows.order, -2]][:, :, [0, -2 - rows.order, -2]]
-        pair = pair[:, 1:, 1:] - pair[:, 1:, :1] * pair[:, :1, 1:] / pair[:, :1, :1]
-        self.line_share = pair[:, 0, 1] ** 2 / (pair[:, 0, 0] * pair[:, 1, 1] + 1e-300)
+        self._reversion = unmix[..., -2 - rows.order] * (self.counts / unmix[:, -1, -1])[:, None]
+        self.charges = Charges(self.counts, np.abs(self._reversion[:, -1]), surcharge)
 
         self.margins = np.full((len(FAMILIES), len(gram)), -np.inf)
         self.best = np.zeros(self.margins.shape)
@@ -99,14 +95,23 @@ class OwnFit:
         exact = sums[:, -1] <= 1e2 * NEGLIGIBLE * diagonal[:, -1] + 1e-20
         self.margins[:, exact | (width - rows.order > room)] = -np.inf
 
-    def gain(self, series: int, columns: list[Array]) -> float:
-        """Return the chi-square that some columns gain; the lesser of classical and robust."""
-        added = extend_basis(self.basis[series, :-1].T, (columns * self.usable[series]).T)
-        scores = self.errors[series] @ added
-        plain, dof = float(scores @ scores), self.dof[series]
-        fit = added @ scores
-        variance = fit**2 @ (self.errors[series] - fit) ** 2
-        return min(-dof * np.log(max(1 - plain / dof, NEGLIGIBLE)), plain**2 / (variance + 1e-300))
+    def gain(self, series: int, columns: list[Array]) -> tuple[float, Charges]:
+        """Return the chi-square that some columns gain, and the charges once they are in.
+
+        The gain is the lesser of the classical and the robust one. A true shift or cycle makes a
+        series seem slow only until it is in the model, whereas a random walk stays slow.
+        """
+        basis, errors, dof = self.basis[series, :-1].T, self.errors[series], self.dof[series]
+        raw = (columns * self.usable[series]).T
+        overlap = basis.T @ raw
+        _, added, weights = orthonormalise(raw - basis @ overlap, 1e-9 * sum_of_squares(raw))
+        scores = errors @ added
+        plain, fit = float(scores @ scores), added @ scores
+        robust = plain**2 / (fit**2 @ (errors - fit) ** 2 + 1e-300)
+        moved = self._reversion[series, :-1] @ overlap @ weights @ scores / np.sqrt(dof)
+        speed = np.abs(self._reversion[series, -1] + moved)
+        charges = Charges(self.counts[series], speed, self.charges.surcharge)
+        return min(-dof * np.log(max(1 - plain / dof, NEGLIGIBLE)), robust), charges
 
     @property
     def _reach(self) -> int:
@@ -142,10 +147,12 @@ class OwnFit:
         """Score each candidate net of the model: (its product with the errors)² / what is left."""
         n_rows, counts, dof = self.errors.shape[1], self.counts[:, None], self.dof[:, None]
 
+        least = replace(self.charges, speed=np.array(np.inf))
+
         def note(family: int, products: Array, left: Array, values: Array) -> None:
             gains = products / np.maximum(left, 1e-4 * counts) * dof
             self.best[family] = values[gains.argmax(axis=1)]
-            charge = self.charges.of(FAMILIES[family], self.best[family])
+            charge = least.of(FAMILIES[family], self.best[family])
             self.margins[family] = gains.max(axis=1) - charge
 
         bends = polynomials(n_rows)[:, BENDS] * n_rows**0.5

@@ -1,4 +1,4 @@
-"""The one rule for whether a series behaves like a random walk."""
+"""How fast series return to their means, and the one rule for calling one a random walk."""
 
 import numpy as np
 
@@ -23,4 +23,14 @@ def has_persistent_cause(series: SeriesSet) -> bool:
     causes = [place for place in series.informative if place in series.causes]
     return not series.symbols and bool(
         like_a_random_walk(reversion(series)[causes], len(series.values)).any()
+    )
+
+
+def in_canonical_order(series: SeriesSet, given: bool = True) -> SeriesSet:
+    """Sort the given series and the causes, slowest first, so that their listing cannot matter."""
+    if max(series.n_given * given, len(series.causes)) < 2:
+        return series
+    speed = reversion(series).round(6).__getitem__
+    return series.select(
+        0, sorted(series.conditions[1:], key=speed), sorted(series.causes, key=speed)
     )

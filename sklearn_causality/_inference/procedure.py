@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_causality._inference.aspects import DISTRIBUTION, MEAN, Aspect
+from sklearn_causality._inference.aspects import DISTRIBUTION, Aspect
 from sklearn_causality._inference.lag_choice import nonlinear_lags
 from sklearn_causality._inference.links import Link, linear_links, nonlinear_links
-from sklearn_causality._inference.null_model import NullModel, fit_null_model, score_inflation
+from sklearn_causality._inference.null_model import NullModel, fit_null_model
+from sklearn_causality._inference.null_rows import NullRows, null_rows
 from sklearn_causality._inference.persistence import (
-    reversion,
+    in_canonical_order,
 )
 from sklearn_causality._inference.resampling import (
     NO_EVIDENCE,
@@ -20,17 +21,15 @@ from sklearn_causality._inference.resampling import (
     ResamplingTest,
 )
 from sklearn_causality._inference.score_test import score_test
-from sklearn_causality._inference.short_groups import are_short, remove_panel_bias
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._tables.lags import Lags, OpenLags
-from sklearn_causality._tables.rows import LaggedRows, lagged_rows
+from sklearn_causality._tables.rows import LaggedRows, lagged_rows, rows_at
 from sklearn_causality._tables.series import SeriesSet
 
 # The values that a wrapped search tried, for each of the measure's parameters that had several.
 # The measure's own class counts as the parameter "class".
 Searched = Mapping[str, list[Any]]
 
-_CLEAR_GAIN = 1.25
 
 
 @dataclass(frozen=True)
@@ -79,10 +78,11 @@ class Procedure:
 
     def test(self, series: SeriesSet, lags: Lags, searched: Searched) -> ResamplingTest:
         """Prepare the default test: the sign-flip score test."""
-        rows = self._test_rows(in_canonical_order(series), lags, searched)
-        if rows.uninformative:
+        start = null_rows(in_canonical_order(series), self._unsearched(series, lags, searched))
+        if start is None:
             return NO_EVIDENCE
-        null = fit_null_model(rows, self.aspect)
+        rows = replace(start.rows, effect=start.rows.effect - start.bias)
+        null = fit_null_model(rows, self.aspect, start.terms)
         links = linear_links(rows.cause, rows.cause_lags, rows.device)
         # A search that preferred a linear model to others has looked at the linear link already.
         if self.nonlinear or {"class", "kernel"} & set(searched):
@@ -94,64 +94,37 @@ class Procedure:
             links += nonlinear_links(rows.cause, rows.cause_lags, partners, self.gamma, rows.device)
         links += self.aspect.further_links(rows)
         links += self.own_links(rows) if self.own_links else []
-        inflation = score_inflation(rows.effect, rows.cause[:, 0], self.aspect is not MEAN)
+        inflation = start.inflation + self.aspect.further_inflation(rows)
         sampler = score_test(null, links, inflation, rows.device)
-        return ResamplingTest(sampler, "sign-flip score test", "", len(rows))
+        return ResamplingTest(sampler, "sign-flip score test", _words(start, null), len(rows), start.sign)
 
     def residual_test(self, measured: Measured, searched: Searched) -> ResamplingTest:
         """Prepare a test of the measure's own value, on effects drawn from the null model."""
-        rows = self._test_rows(measured.series, measured.lags, searched)
-        if rows.uninformative:
+        lags = self._unsearched(measured.series, measured.lags, searched)
+        null_lags = lags if self.conditional else Procedure.choose_lags(self, measured.series, OpenLags(lags.same_time))
+        start = null_rows(in_canonical_order(measured.series), replace(null_lags, cause=lags.cause))
+        own = measured.build_rows(lags)
+        if start is None or own.uninformative:
             return NO_EVIDENCE
-        sampler = Recomputing(
-            measured.compute, rows, fit_null_model(rows, self.aspect).redrawing(rows)
-        )
-        return ResamplingTest(sampler, "residual resampling", "", len(rows))
+        null = fit_null_model(start.rows, self.aspect, start.terms)
+        steps, in_own, in_null = np.intersect1d(own.steps, start.rows.steps, return_indices=True)
+        redraw = null.redrawing(start.rows.effect, start.bias, in_null)
+        sampler = Recomputing(measured.retuned, rows_at(own, in_own), redraw)
+        return ResamplingTest(sampler, "residual resampling", _words(start, null), len(steps), start.sign)
 
     def null_measures(self, measured: Measured, count: int, rng: np.random.Generator) -> Array:
         """Return ``count`` values that the measure takes on its own rows with no link."""
         rows = lagged_rows(measured.series, measured.series.question(measured.lags))
-        redraw = fit_null_model(rows, self.aspect).redrawing(rows)
+        redraw = fit_null_model(rows, self.aspect).redrawing(rows.effect)
         return Recomputing(measured.compute, measured.rows, redraw).draw(rng, count)
 
-    def _test_rows(self, series: SeriesSet, lags: Lags, searched: Searched) -> LaggedRows:
-        """Build the default test's rows, free of what persistence or short groups would fake."""
-        if "lags" in searched:
-            # The search looked at the effect, so its choice is no hypothesis of the user's.
-            automatic = self.choose_lags(series, OpenLags(lags.same_time))
-            lags = replace(automatic, null=max(automatic.null, lags.null))
-        question = series.question(lags.for_test())
-        rows = lagged_rows(series, question)
-        if rows.uninformative or not are_short(rows.group):
-            return rows
-        # Centring short groups blurs a nonlinear dependence that both series share, and the cause
-        # then stands in for what was lost. It can blur it out of sight, but in recordings with
-        # equal means it still shows when they are centred together.
-        pooled = lagged_rows(replace(series, pooled=True), question)
-        centred, together = fit_null_model(rows, MEAN), fit_null_model(pooled, MEAN)
-        better_pooled = _noise(centred, rows) > _CLEAR_GAIN * _noise(together, pooled)
-        if centred.both_nonlinear or (better_pooled and together.both_nonlinear):
-            raise ValueError(
-                "The groups are short, and both the cause and the effect depend nonlinearly on the "
-                "conditioning series, so no p-value would hold with a mean for each group. Use "
-                "longer groups or, if the recordings share their means, leave groups out and put a "
-                "row of NaN between them."
-            )
-        effect = remove_panel_bias(rows.effect, rows.restricted, rows.cause, rows.group)
-        return replace(rows, effect=effect)
+    def _unsearched(self, series: SeriesSet, lags: Lags, searched: Searched) -> Lags:
+        """Replace lags that a search chose: it looked at the effect, so they are no hypothesis."""
+        if "lags" not in searched:
+            return lags
+        automatic = self.choose_lags(series, OpenLags(lags.same_time))
+        return replace(automatic, null=max(automatic.null, lags.null))
 
 
-def in_canonical_order(series: SeriesSet, given: bool = True) -> SeriesSet:
-    """Sort the given series and the causes, slowest first, so that their listing cannot matter."""
-    if max(series.n_given * given, len(series.causes)) < 2:
-        return series
-    speed = reversion(series).round(6).__getitem__
-    return series.select(
-        0, sorted(series.conditions[1:], key=speed), sorted(series.causes, key=speed)
-    )
-
-
-def _noise(null: NullModel, rows: LaggedRows) -> float:
-    """Return the null model's error variance, in the effect's own units."""
-    dof = max(len(rows) - null.basis.width - len(rows.layout.labels) + 1, 1)
-    return float(np.sum(null.errors**2) * rows.layout.units[-1] ** 2 / dof)
+def _words(start: NullRows, null: NullModel) -> str:
+    return "; ".join([start.words, *null.words])

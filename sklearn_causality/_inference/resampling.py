@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -42,6 +43,7 @@ class ResamplingTest:
     name: str
     null_model: str
     n_samples: int
+    sign: int = 0
 
     def result(self, statistic: float, null: Array) -> Result:
         """Count the resamples: p = (1 + those that reach the statistic) / (1 + all)."""
@@ -56,6 +58,7 @@ class ResamplingTest:
             self.name,
             n_resamples=len(null),
             n_samples=self.n_samples,
+            sign=self.sign,
             null_model=self.null_model,
         )
 
@@ -74,12 +77,22 @@ NO_EVIDENCE = ResamplingTest(_Ties(), NOTHING_TO_TEST, "", 0)
 
 @dataclass(frozen=True)
 class Measured:
-    """A measure's function, and the series, lags and rows that it was applied to."""
+    """What a test may ask of a fitted measure.
+
+    ``compute`` keeps the parameters that the fit chose; ``retuned`` chooses again those that
+    were fitted to the effect. ``build_rows`` makes the rows that both take.
+    """
 
     compute: Callable[[LaggedRows], float]
+    retuned: Callable[[LaggedRows], float]
+    build_rows: Callable[[Lags], LaggedRows]
     series: SeriesSet
     lags: Lags
-    rows: LaggedRows
+
+    @cached_property
+    def rows(self) -> LaggedRows:
+        """The rows of the measure's own value."""
+        return self.build_rows(self.lags)
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sklearn_causality._inference.checked_series import CheckedSeries
+from sklearn_causality._inference.describe import describe_null
 from sklearn_causality._inference.lag_order import longest_order
-from sklearn_causality._inference.procedure import Procedure, Searched, in_canonical_order
+from sklearn_causality._inference.linear_null import LinearNull
+from sklearn_causality._inference.persistence import in_canonical_order
+from sklearn_causality._inference.procedure import Procedure, Searched
 from sklearn_causality._inference.resampling import NO_EVIDENCE, Measured, ResamplingTest
 from sklearn_causality._inference.short_groups import are_short
 from sklearn_causality._inference.stratified_test import g_pvalue, stratified_test
@@ -39,8 +43,13 @@ class SymbolProcedure(Procedure):
         if rows.uninformative:
             return NO_EVIDENCE
         _refuse_unlike_short_groups(rows, series.names[0])
+        words = describe_null(CheckedSeries.of(series), LinearNull(lags.null), lags.same_time)
         sampler = stratified_test(*symbol_states(rows))
-        return ResamplingTest(sampler, "permutation within states", "", len(rows))
+        return ResamplingTest(sampler, "permutation within states", words, len(rows))
+
+    def residual_test(self, measured: Measured, searched: Searched) -> ResamplingTest:
+        """Prepare the same test: the states are the null model."""
+        return self.test(measured.series, measured.lags, searched)
 
     def null_measures(self, measured: Measured, count: int, rng: np.random.Generator) -> Array:
         """Return the estimate under those permutations; they are cheap, so ten times as many."""

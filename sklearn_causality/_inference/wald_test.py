@@ -78,9 +78,11 @@ def small_sample_bias(
     slowness = np.linalg.inv(identity + reverting * (length[..., None] / tuned.HALF_SLOW_SPEED))
     n_slow_roots = np.clip(np.einsum("...ii", slowness).real, 0, len(identity))
     n_slow_terms = sum(term.slow_columns(n_rows) for term in design.null.time)
-    factor = n_means + tuned.SLOW_TERM_WEIGHT * n_slow_terms + (1 + n_slow_roots) / 2
+    chosen = dict(design.null.chosen)
+    excess = tuned.CHOSEN_TERM_EXCESS * np.array([chosen.get(place, 0.0) for place in design.places])
+    factor = (n_means + n_slow_terms + (1 + n_slow_roots) / 2)[..., None] + excess
     bias = np.zeros((*coefficients.shape[:-1], covariance.shape[-1]))
-    bias[..., design.n_fixed :, :] = -factor[..., None, None] * response[..., design.owners, :]
+    bias[..., design.n_fixed :, :] = -(factor[..., None] * response)[..., design.owners, :]
     return bias
 
 
@@ -92,7 +94,7 @@ def wald(given: Scores, ends: Array) -> Wald:
     own_dof = dof / n_rows / np.maximum(given.quartic, 1 / n_rows)
     prior = tuned.PRIOR_ROWS / (1 + dof / tuned.FADING_ROWS)
     trust = own_dof / (own_dof + prior)
-    inflation = 1 + tuned.SLOW_EXCESS * _squared_autocorrelations(given.first, given.second) / n_rows
+    inflation = slow_inflation(given)
 
     scale = np.sqrt(trust * inflation)
     doubt = np.sqrt(tuned.BIAS_DOUBT) * given.bias
@@ -115,6 +117,12 @@ def wald(given: Scores, ends: Array) -> Wald:
     lost = share * (ends - 1)
     left = np.maximum(total_dof - lost, 1.5)
     return Wald(np.maximum(chi_square, 0) / ends * left / (left + lost), ends, left)
+
+
+def slow_inflation(given: Scores) -> Array:
+    """Return how much more each score varies for its direction's having few independent values."""
+    squares = _squared_autocorrelations(given.first, given.second)
+    return 1 + tuned.SLOW_EXCESS * squares / given.n_rows[..., None]
 
 
 def _squared_autocorrelations(first: Array, second: Array) -> Array:

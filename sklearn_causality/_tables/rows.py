@@ -130,8 +130,11 @@ class LaggedRows:
         return len(self.effect)
 
 
-def lagged_rows(series: SeriesSet, question: Question) -> LaggedRows:
-    """Lag the series, drop the incomplete rows, and drop cause columns that add nothing."""
+def lagged_rows(series: SeriesSet, question: Question, steps: Array | None = None) -> LaggedRows:
+    """Lag the series, drop the incomplete rows, and drop cause columns that add nothing.
+
+    ``steps`` may name the complete rows that are to be used.
+    """
     restricted, cause = list(question.conditioning), list(question.tested)
     conditional = bool(restricted)
     controls, control_names, numeric = control_columns(series, series.control_levels)
@@ -141,7 +144,8 @@ def lagged_rows(series: SeriesSet, question: Question) -> LaggedRows:
     n_parameters = (width - repeats) * conditional
     reach = question.reach
     refuse_oversize(series, reach, width, n_parameters)
-    steps = complete_steps(series, [(0, 0), *restricted, *cause], controls)
+    if steps is None:
+        steps = complete_steps(series, [(0, 0), *restricted, *cause], controls)
     group = series.centring[steps]
     starts = group_bounds(group)[0] if len(steps) else np.array([0])
     if len(steps) < n_parameters + len(starts) + _SPARE_ROWS:
@@ -189,6 +193,12 @@ def lagged_rows(series: SeriesSet, question: Question) -> LaggedRows:
             centres=(first_rows - matrix[starts] * units)[:, columns],
         ),
     )
+
+
+def rows_at(rows: LaggedRows, chosen: Array) -> LaggedRows:
+    """Keep some of the rows, with the centres and units of all."""
+    by_row = ("effect", "restricted", "cause", "group", "steps")
+    return replace(rows, **{name: getattr(rows, name)[chosen] for name in by_row})
 
 
 def _informative_columns(matrix: Array, split: int) -> tuple[Array, bool]:

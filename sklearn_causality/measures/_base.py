@@ -1,6 +1,7 @@
 """The base of all measures: reading a table, planning the lags, and storing what was asked."""
 
 from abc import ABC, abstractmethod
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -182,10 +183,7 @@ class BaseMeasure(BaseEstimator, ABC):
             self._check_size(series, request)
             self.lag_plan_ = self._procedure().plan(series, request)
             rows = self._build_rows(series, self.lag_plan_)
-            value = self._learn(rows, series)
-            if value is None or overrides(self, "compute", since="_learn"):
-                value = 0.0 if rows.uninformative else self.compute(rows)
-        self.measure_ = float(value)
+            self.measure_ = self._value(rows, series)
         cause = self.lag_plan_.cause
         whole = isinstance(self.lags, Integral | str) or self.lag_plan_.scan
         self.lags_ = (max(cause) or self.lag_plan_.restricted) if whole else list(cause)
@@ -194,6 +192,13 @@ class BaseMeasure(BaseEstimator, ABC):
         times = series.timeline.times
         self._first_time = None if times is None else np.fmin.reduce(times)
         return self
+
+    def _value(self, rows: LaggedRows, series: SeriesSet) -> float:
+        """Learn from the rows, and return the measure."""
+        value = self._learn(rows, series)
+        if value is None or overrides(self, "compute", since="_learn"):
+            value = 0.0 if rows.uninformative else self.compute(rows)
+        return float(value)
 
     def _requested_lags(self, n_rows: int) -> Lags | OpenLags:
         """Read ``lags`` and ``kind``. From here on, the same time is lag 0 and nothing else."""
@@ -214,9 +219,12 @@ class BaseMeasure(BaseEstimator, ABC):
         return lagged_rows(series, series.question(lags, self._procedure().conditional))
 
     def _measured(self, series: SeriesSet) -> Measured:
-        return Measured(
-            self.compute, series, self.lag_plan_, self._build_rows(series, self.lag_plan_)
-        )
+        retuned, build_rows = partial(self._retuned, series), partial(self._build_rows, series)
+        return Measured(self.compute, retuned, build_rows, series, self.lag_plan_)
+
+    def _retuned(self, series: SeriesSet, rows: LaggedRows) -> float:
+        """Return the measure on other rows, choosing again what a fit tunes on the effect."""
+        return self.compute(rows)
 
     def _null_measures(self, measured: Measured, count: int, seed: int) -> Array:
         """Return values that the measure takes on data with no link."""

@@ -1,6 +1,7 @@
 """Geweke's measure with kernel ridge regression as the predictor."""
 
 from collections.abc import Iterable
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -157,6 +158,9 @@ class KernelGeweke(ForecastingMeasure):
         # Alpha stays open, which costs little. With no link it is so large that it would hide
         # one that appears later.
         return super()._with_choices_fixed().set_params(gamma=self.best_params_.get("gamma"))
+
+    def _retuned(self, series: SeriesSet, rows: LaggedRows) -> float:
+        return copy(self)._value(rows, series)
 
     def _check_size(self, series: SeriesSet, lags: Lags | OpenLags) -> None:
         resolve_rank(self.max_rank, len(series.values))

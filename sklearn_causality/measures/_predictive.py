@@ -1,5 +1,6 @@
 """Granger causality with any scikit-learn regressor."""
 
+from copy import copy
 from itertools import pairwise
 from typing import Any, Self
 
@@ -112,6 +113,9 @@ class PredictiveCausality(ForecastingMeasure):
 
     def _with_choices_fixed(self) -> Self:
         return super()._with_choices_fixed().set_params(estimator=_tuned(self.estimator_))
+
+    def _retuned(self, series: SeriesSet, rows: LaggedRows) -> float:
+        return copy(self)._value(rows, series)
 
     def _check_size(self, series: SeriesSet, lags: Lags | OpenLags) -> None:
         n_rows = len(series.values)

@@ -1,0 +1,103 @@
+"""The rows of a resampling test: a question's columns, with all that its linear null model holds."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sklearn_causality._inference import constants as tuned
+from sklearn_causality._inference.aspects import MEAN
+from sklearn_causality._inference.checked_series import CheckedSeries
+from sklearn_causality._inference.describe import describe_null
+from sklearn_causality._inference.linear_null import LinearNull, refuse_too_smooth
+from sklearn_causality._inference.linear_test import score_question
+from sklearn_causality._inference.null_model import NullModel, fit_null_model
+from sklearn_causality._inference.short_groups import are_short, remove_panel_bias
+from sklearn_causality._inference.wald_test import slow_inflation
+from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.least_squares import unit_columns
+from sklearn_causality._tables.lags import Lags
+from sklearn_causality._tables.question import Question
+from sklearn_causality._tables.rows import LaggedRows, lagged_rows
+from sklearn_causality._tables.series import SeriesSet
+
+
+@dataclass(frozen=True)
+class NullRows:
+    """What a resampling test starts from.
+
+    Attributes
+    ----------
+    terms : ndarray of shape (n_rows, n_terms)
+        The null model's terms of time and moving averages, standardised.
+    bias : ndarray of shape (n_rows,)
+        The linear dependence on the cause that the effect is expected to show with no link.
+    inflation : float
+        How much more the scores vary than their sign flips do.
+    sign : int
+        That of the cause's linear slope.
+    words : str
+        The null model in words.
+    """
+
+    rows: LaggedRows
+    terms: Array
+    bias: Array
+    inflation: float
+    sign: int
+    words: str
+
+
+def null_rows(series: SeriesSet, lags: Lags) -> NullRows | None:
+    """Check the linear null model and build its rows; None if the cause cannot add anything."""
+    question, checked = series.question(lags.for_test()), CheckedSeries.of(series)
+    if are_short(series.timeline.group):
+        return _short_group_rows(checked, lags, question)
+    if not question.tested or series.constant[0]:
+        return None
+    scored = score_question(checked, lags)
+    if scored is None:
+        refuse_too_smooth(checked, lags, [0])
+        return None
+    checked, design, scores = scored.checked, scored.fit.design, scored.scores
+    order, far = design.null.order, [(0, lag) for lag in design.null.memory.far_lags]
+    conditioning = series.question(replace(lags.for_test(), restricted=order)).conditioning
+    if checked.observed is not None:
+        series = replace(series, values=checked.filled)
+    rows = lagged_rows(series, Question(question.tested, (*conditioning, *far)), design.steps)
+    if rows.uninformative:
+        return None
+    n_terms = design.n_fixed + len(design.null.memory.decays)
+    terms = unit_columns(design.matrix[:, checked.controls.shape[1] : n_terms])
+    bias = scores.bias[0, 0] @ scored.directions * (rows.effect.std() / design.matrix[:, design.width].std())
+    doubt = tuned.BIAS_DOUBT * scores.bias[0, 0, 0] ** 2 / max(scores.noise[0, 0], 1e-12)
+    inflation = float(slow_inflation(scores)[0, 0, 0] + doubt)
+    words = describe_null(checked, design.null, lags.same_time)
+    return NullRows(rows, terms, bias, inflation, scored.sign(len(scored.directions)), words)
+
+
+def _short_group_rows(checked: CheckedSeries, lags: Lags, question: Question) -> NullRows | None:
+    rows = lagged_rows(checked.series, question)
+    if rows.uninformative:
+        return None
+    # Centring short groups blurs a nonlinear dependence that both series share, and the cause
+    # then stands in for what was lost. It can blur it out of sight, but in recordings with equal
+    # means it still shows when they are centred together.
+    pooled = lagged_rows(replace(checked.series, pooled=True), question)
+    centred, together = fit_null_model(rows, MEAN), fit_null_model(pooled, MEAN)
+    better_pooled = _noise(centred, rows) > tuned.POOLED_GAIN * _noise(together, pooled)
+    if centred.both_nonlinear or (better_pooled and together.both_nonlinear):
+        raise ValueError(
+            "The groups are short, and both the cause and the effect depend nonlinearly on the "
+            "conditioning series, so no p-value would hold with a mean for each group. Use longer "
+            "groups or, if the recordings share their means, leave groups out and put a row of "
+            "NaN between them."
+        )
+    bias = rows.effect - remove_panel_bias(rows.effect, rows.restricted, rows.cause, rows.group)
+    words = describe_null(checked, LinearNull(lags.null), lags.same_time)
+    return NullRows(rows, np.empty((len(rows), 0)), bias, 1.0, 0, words)
+
+
+def _noise(null: NullModel, rows: LaggedRows) -> float:
+    """Return the null model's error variance, in the effect's own units."""
+    dof = max(len(rows) - null.basis.width - len(rows.layout.labels) + 1, 1)
+    return float(np.sum(null.errors**2) * rows.layout.units[-1] ** 2 / dof)
