@@ -17,11 +17,18 @@ from sklearn_causality._tables.rows import LaggedRows
 
 
 class Further(NamedTuple):
-    """Columns for a null model, the lag that says how plausible each is, and their description."""
+    """Columns for a null model, their lags, and their description.
+
+    A lag says how plausible curves and products in a column are. A term of time has an infinite
+    one: a curve in it would be any function of time at all.
+    """
 
     columns: Array = np.empty((0, 0))
-    lags: tuple[int, ...] = ()
+    lags: tuple[float, ...] = ()
     words: tuple[str, ...] = ()
+
+
+NO_TERMS = Further()
 
 
 @dataclass(frozen=True)
@@ -44,7 +51,7 @@ class Aspect:
 
     def further_columns(self, rows: LaggedRows, held_already: Array) -> Further:
         """Return the columns that the null model needs for that."""
-        return Further()
+        return NO_TERMS
 
     def further_inflation(self, rows: LaggedRows) -> Array:
         """Return what those columns add to the variance of each tested column's scores."""
@@ -54,11 +61,13 @@ class Aspect:
         """Return the kinds of link that only this aspect calls for."""
         return []
 
-    def redraw(
-        self, effect: Array, fitted: Array, errors: Array, expected: Array, rng: np.random.Generator
-    ) -> Array:
-        """Draw an effect with no link; ``expected`` is the null model's fit of :meth:`tested`."""
-        return fitted + rng.choice([-1.0, 1.0], len(errors)) * errors
+    def redraw(self, errors: Array, expected: Array, rng: np.random.Generator) -> Array:
+        """Draw errors with no link; ``expected`` is the null model's fit of :meth:`tested`."""
+        return rng.choice([-1.0, 1.0], len(errors)) * errors
+
+    def as_observed(self, drawn: Array, observed: Array) -> Array:
+        """Put a drawn effect in the form in which the measure takes the observed one."""
+        return drawn
 
 
 @dataclass(frozen=True)
@@ -66,12 +75,12 @@ class Distribution(Aspect):
     """The effect's mean, spread and skew."""
 
     name: str = "distribution"
-    weights: tuple[float, ...] = (0.6, 0.36, 0.04)
+    weights: tuple[float, ...] = tuned.SHAPE_WEIGHTS
 
     def tested(self, errors: Array) -> Array:
         """Return bounded functions whose means follow the errors' mean, spread and skew."""
         # Wild errors would drown a link in the mean, so they are drawn in.
-        limit, spread = 4 * np.abs(errors).mean(), _bounded_size(errors)
+        limit, spread = tuned.CLIP * np.abs(errors).mean(), _bounded_size(errors)
         skew = np.sin(2 * np.sign(errors) * spread)
         return np.column_stack([np.clip(errors, -limit, limit), spread, skew])
 
@@ -92,11 +101,11 @@ class Distribution(Aspect):
         size -= size.mean()
         averages = [earlier_sums(size[:, None], rows.group, decay)[:, 0] for decay in tuned.VOLATILITY_DECAYS]
         if len(rows) < tuned.ROWS_PER_TERM * (held_already.shape[1] + len(averages)):
-            return Further()
+            return NO_TERMS
         time = terms_of_time(size, rows.steps) if rows.group[0] == rows.group[-1] else ()
         timed = time_columns(time, rows.steps - rows.steps[0])
         words = ["running averages of volatility", *(f"{each} in volatility" for each in describe_time(time, None))]
-        lags = (2,) * len(averages) + (tuned.TERM_LAG,) * len(timed)
+        lags = (2,) * len(averages) + (np.inf,) * len(timed)
         return Further(unit_columns(np.column_stack(averages + timed)), lags, tuple(words))
 
     def further_inflation(self, rows: LaggedRows) -> Array:
@@ -109,21 +118,25 @@ class Distribution(Aspect):
         """Return the recent size of the cause's moves, through which volatility spills over."""
         return [size_link(rows.cause, rows.cause_lags, rows.device)]
 
-    def redraw(
-        self, effect: Array, fitted: Array, errors: Array, expected: Array, rng: np.random.Generator
-    ) -> Array:
+    def redraw(self, errors: Array, expected: Array, rng: np.random.Generator) -> Array:
         """Permute the errors, after scaling them by their fitted spread."""
-        spread = np.maximum(expected[:, 1], 0.3)
-        drawn = fitted + spread * rng.permutation(errors / spread)
-        # Handing out the real values by rank keeps their ties, or their bins.
-        redrawn = np.empty(len(effect))
-        redrawn[np.argsort(drawn)] = np.sort(effect)
-        return redrawn
+        spread = np.maximum(expected[:, 1], tuned.LEAST_SPREAD)
+        # The fit is of a bounded size, which understates how far the spread itself varies.
+        logs = np.log(spread) - np.log(spread).mean()
+        sizes = np.log(np.abs(errors) + tuned.LEAST_SPREAD * np.abs(errors).mean() / 10 + 1e-300)
+        spread = np.exp(logs * np.clip(logs @ sizes / (logs @ logs + 1e-12), 1, 2))
+        return spread * rng.permutation(errors / spread)
+
+    def as_observed(self, drawn: Array, observed: Array) -> Array:
+        """Hand out the real values by rank, which keeps their ties, or their bins."""
+        ranked = np.empty(len(observed))
+        ranked[np.argsort(drawn)] = np.sort(observed)
+        return ranked
 
 
 def _bounded_size(errors: Array) -> Array:
     size = np.abs(errors)
-    return 3 * np.tanh(size / max(np.minimum(size, 4 * size.mean()).mean(), 1e-300) / 3)
+    return 3 * np.tanh(size / max(np.minimum(size, tuned.CLIP * size.mean()).mean(), 1e-300) / 3)
 
 
 MEAN, DISTRIBUTION = Aspect(), Distribution()

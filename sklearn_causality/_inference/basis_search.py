@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.nonlinear_terms import Screen, Term
 from sklearn_causality._numerics.device import HOST, Array, Device, DeviceArray, Features, subsample
 from sklearn_causality._numerics.gram import GramFactor, factor_gram
@@ -14,16 +15,12 @@ from sklearn_causality._numerics.least_squares import (
     whitener,
 )
 
-_MOST_COLUMNS = 400
-_MOST_SHIFTED, _SHIFT = 2, 0.25
-_KERNEL_PAIRS, _KERNEL_COLUMNS, _KERNEL_ROWS = 2, 6, 4000
-_KERNEL_WIDTHS = (0.3, 1.5)
-# Keeping directions down to a tenth of the tuned penalty makes the fit's bias negligible.
-_UNDERSMOOTHING = 10.0
-
 
 class BasisSearch:
-    """Grows an orthonormal basis on sampled rows, and remembers how to rebuild it."""
+    """Grows an orthonormal basis on sampled rows, and remembers how to rebuild it.
+
+    A column whose lag is infinite enters as it is, and in no curve or product.
+    """
 
     def __init__(self, points: Array, lags: Array) -> None:
         # Flags, such as one-hot controls, have no curve to learn.
@@ -31,19 +28,20 @@ class BasisSearch:
             np.isclose(points, points.min(axis=0)) | np.isclose(points, points.max(axis=0))
         ).all(0)
         self.screen = Screen(
-            points, np.where(flags & (lags == 0), 0.02, 1 / np.maximum(lags, 1) ** 2)
+            points, np.where(flags & (lags == 0), tuned.FLAG_PRIOR, np.maximum(lags, 1) ** -2.0 + 1e-300)
         )
         self.basis = orthonormalise(np.column_stack([np.ones(len(points)), points]))[1]
+        self.bendable = np.isfinite(lags)
         self.n_linear = self.basis.shape[1]
-        spare = (len(points) - self.basis.shape[1]) // 3
-        self.most = self.basis.shape[1] + min(spare, _MOST_COLUMNS)
+        spare = (len(points) - self.basis.shape[1]) // tuned.ROWS_PER_COLUMN
+        self.most = self.basis.shape[1] + min(spare, tuned.MOST_NONLINEAR_COLUMNS)
         self.terms: list[Term] = []
         self.kernels: list[tuple[list[int], GramFactor, Array]] = []
 
     def add_terms(self, target: Array, level: float) -> None:
         """Add the nonlinear terms that predict a target."""
         terms, self.basis = self.screen.select(
-            self.basis, target, level, self.most, linear=False, active=tuple(self._in_terms())
+            self.basis, target, level, self.most, linear=False, allowed=self.bendable, active=tuple(self._in_terms())
         )
         self.terms += terms
 
@@ -67,28 +65,28 @@ class BasisSearch:
         weights = whitener(points.T @ points)[1]
         slopes = weights @ (weights.T @ (points.T @ target))
         noise = max(sum_of_squares(residuals(self.basis, target)) / len(points), 1e-300)
-        squared_t = slopes**2 / (noise * np.maximum(sum_of_squares(weights.T), 1e-300))
-        merit = np.maximum(squared_t - 6, 0) + np.log(self.screen.prior)
+        squared_t = slopes**2 / (noise * sum_of_squares(weights.T) + 1e-100)
+        merit = np.maximum(squared_t - tuned.CLEAR_LAG_CHARGE, 0) + np.log(self.screen.prior)
         ranked = np.argsort(-merit, kind="stable").tolist()
         return list(dict.fromkeys(self._in_terms() + ranked))
 
     def kernel_columns(self, relevant: list[int]) -> list[list[int]]:
         """List where a kernel may help: the first pairs that interact, then all that matter."""
         pairs = [list(term.columns) for term in self.terms if len(set(term.columns)) == 2]
-        return [*pairs[:_KERNEL_PAIRS], relevant[:_KERNEL_COLUMNS]]
+        return [*pairs[:tuned.KERNEL_PAIRS], relevant[:tuned.KERNEL_COLUMNS]]
 
     def add_kernel(self, targets: Array, columns: list[int]) -> None:
         """Add the directions of a Gaussian kernel that marginal likelihood asks for."""
-        rows = subsample(len(targets), _KERNEL_ROWS)
+        rows = subsample(len(targets), tuned.KERNEL_ROWS)
         basis = self.basis if len(rows) == len(targets) else orthonormalise(self.basis[rows])[1]
         room, dof = self.most - self.basis.shape[1], len(rows) - basis.shape[1]
         if len(columns) < 2 or room < 5:
             return
         errors = residuals(basis, targets[rows])
         totals = np.maximum(sum_of_squares(errors), 1e-10 * len(rows))
-        points, best, chosen = self.screen.points[rows][:, columns], 4.0, None
-        rank = int(np.clip(4 * np.sqrt(len(rows)), 20, 250))
-        for width in _KERNEL_WIDTHS:
+        points, best, chosen = self.screen.points[rows][:, columns], tuned.KERNEL_CHARGE, None
+        rank = int(np.clip(4 * np.sqrt(len(rows)), *tuned.KERNEL_RANKS))
+        for width in tuned.KERNEL_SHARPNESS:
             factor = factor_gram(points, width / len(columns), 1e-6, rank)
             features = residuals(basis, factor.features().take(slice(None)))
             sizes, directions = np.linalg.eigh(features.T @ features)
@@ -102,8 +100,8 @@ class BasisSearch:
             ratios = -dof * np.log(left) - np.log1p(sizes / penalties).sum(axis=1, keepdims=True)
             if ratios.max() > best:
                 best = ratios.max()
-                penalty = penalties[ratios.argmax(axis=0)[ratios.max(axis=0) > 4.0]].min()
-                count = min(int(np.sum(sizes > penalty / _UNDERSMOOTHING)), room)
+                penalty = penalties[ratios.argmax(axis=0)[ratios.max(axis=0) > tuned.KERNEL_CHARGE]].min()
+                count = min(int(np.sum(sizes > penalty / tuned.UNDERSMOOTHING)), room)
                 chosen = factor, directions[:, :count]
         if chosen is not None:
             factor, directions = chosen
@@ -117,6 +115,7 @@ class BasisSearch:
         """Return the share of a target, net of the linear part, that the rest clearly explains."""
         linear, n_rows = self.basis[:, : self.n_linear], len(target)
         left = sum_of_squares(residuals(self.basis, target))
+        # What the chosen columns, and the choosing, would explain of noise.
         chance = (1.2 * (self.basis.shape[1] - self.n_linear) + 20) / n_rows
         return float(1 - left / max(sum_of_squares(residuals(linear, target)), 1e-300) - chance)
 
@@ -141,7 +140,7 @@ class BasisSearch:
         """Return how the fitted function changes when a main nonlinear column moves either way."""
         weights = coefficients(self.features(self.screen.points, HOST).take(slice(None)), target)
         level = self.features(points, device).times(weights)
-        steps = _SHIFT * np.eye(points.shape[1])[self._in_terms()[:_MOST_SHIFTED]]
+        steps = tuned.OFFSET_STEP * np.eye(points.shape[1])[self._in_terms()[:tuned.MOST_OFFSET_COLUMNS]]
         moved = [self.features(points + step, device).times(weights) for step in [*steps, *-steps]]
         return (np.reshape(moved, (-1, len(points))) - level).T
 

@@ -107,6 +107,8 @@ SLOW_EXCESS = 4.0
 # A random walk's n (1 - autocorrelation) stays below this in more than 99% of samples. In a few
 # dozen rows even noise would, so the bound is at most this share of the rows.
 WALK_SPEED, WALK_SHARE = 25.0, 0.3
+# Nonlinear links are sought in what is left of a walk at this speed, which is safely above.
+FILTERED_SPEED = 75.0
 
 # ---- Windows ----
 
@@ -116,9 +118,106 @@ RECHECKED_SHARE = 1 / 8
 
 # ---- The nonlinear null model ----
 
-# Terms of time are as likely to enter a product or a curve as a lag this long is.
-TERM_LAG = 8
+# Terms are chosen on a sample of at most this many rows and cells, and then fitted on all rows.
+# A term that so many rows do not show is too faint to matter.
+SCREENED_ROWS, SCREENED_CELLS = 20_000, 400_000
+# The chance of a needless term for the effect, and for each of the cause's first columns. A term
+# that the effect needs is the one that matters.
+EFFECT_TERM_LEVEL, CAUSE_TERM_LEVEL, SCREENED_CAUSES = 0.1, 0.01, 4
+# A spline has one of these numbers of knots, each on this many rows at least.
+CURVE_SIZES, ROWS_PER_KNOT = (4, 8, 16, 32), 12
+# Products are tried between every column and this many, and the basis stops at this many columns:
+# both keep the search linear in the series.
+MOST_PRODUCT_PARTNERS, MOST_NONLINEAR_COLUMNS = 32, 400
+# A flag has no curve, and few products; its prior is that of a lag of seven.
+FLAG_PRIOR = 0.02
+# Gaussian kernels are tried on the first pairs that interact and on the most relevant columns, at
+# a wide and a narrow width (gamma times the columns), with a rank that grows with the rows.
+KERNEL_PAIRS, KERNEL_COLUMNS, KERNEL_SHARPNESS = 2, 6, (0.3, 1.5)
+KERNEL_ROWS, KERNEL_RANKS = 4000, (20, 250)
+# Twice the log Bayes factor that a kernel needs: positive evidence, on the usual scale.
+KERNEL_CHARGE = 4.0
+# Keeping directions down to a tenth of the tuned penalty makes the fit's bias negligible.
+UNDERSMOOTHING = 10.0
+# A group's estimated mean moves its curves sideways: by about this much, in these first columns.
+OFFSET_STEP, MOST_OFFSET_COLUMNS = 0.25, 2
+# The share of a series that nonlinear terms must explain, beyond chance, for it to count.
+CLEAR_NONLINEAR_SHARE = 0.01
+# An effect counts as determined if its own past leaves less than this share of its variance.
+DETERMINED_SHARE = 1e-10
+# A fitted spread is trusted down to this share of the usual one.
+LEAST_SPREAD = 0.3
+# A lag that the linear check adds is as likely to enter a product or a curve as a lag this long is.
+ADDED_LAG = 8
 # Short groups are suspect if centring them together leaves this much less error.
 POOLED_GAIN = 1.25
 # Running averages of volatility over about 4 and 20 steps, as in daily returns.
 VOLATILITY_DECAYS = (0.75, 0.95)
+
+# ---- The score test ----
+
+# The prior probability of each kind of link. They were set to give the best worst-case power, over
+# named shapes and random smooth functions of one to three lags, for a given power on a line.
+LINK_WEIGHTS = {
+    "line": 0.42,
+    "lines": 0.01,
+    "smooth curve": 0.06,
+    "wiggly curve": 0.13,
+    "first product": 0.09,
+    "products": 0.04,
+    "quadratic": 0.09,
+    "surface of two": 0.08,
+    "surface of three": 0.1,
+    "surface with a partner": 0.07,
+    "varying slope": 0.02,
+    "size": 0.3,  # only for the distribution
+    "own forecast": 0.5,  # only for a regressor, which the user chose for a reason
+}
+# The same for a link in the mean, the spread and the skew.
+SHAPE_WEIGHTS = (0.6, 0.36, 0.04)
+# The same for the expected gain in chi-square, from a link that is barely visible to an obvious one.
+STRENGTHS = {5.0: 0.35, 20.0: 0.5, 100.0: 0.12, 1000.0: 0.03}
+# The k-th lag is as likely as k to the minus this power, and the pairs of the first three as these.
+LAG_DECAY, JOINT_CAUSES, PAIR_SHARES = 1.5, 3, (0.6, 0.25, 0.15)
+# Gaussian bumps that span curves with about one turn, and with about six: their reach in standard
+# deviations, their number, and their sharpness.
+SMOOTH_BUMPS, WIGGLY_BUMPS = (4.0, 7, 0.3), (3.0, 15, 3.5)
+# A surface is a Gaussian kernel whose gamma times the columns is this: about one turn in each. Its
+# finer directions have no prior to speak of.
+SURFACE_SHARPNESS, SURFACE_TOLERANCE, SURFACE_RANK = 0.75, 0.01, 30
+LEAST_DIRECTION = 2e-3
+# Volatility that spills over fades by this much a step, as it does in daily returns.
+SIZE_DECAY = 0.8
+# Past these counts, restricted columns and the cause's columns get no links of their own, whose
+# prior would be nil.
+MOST_PARTNERS, MOST_SEPARATE_COLUMNS = 8, 48
+# Signs flip in at most this many runs of rows, so a resample costs the same for any number of rows,
+# and in no fewer than leave a million patterns.
+MOST_RUNS, FEWEST_RUNS = 512, 20
+
+# ---- The lags of nonlinear measures, and the side information of networks ----
+
+# Nonlinear terms are sought this far back, on at least this many rows, up to this many columns.
+MOST_SCREENED_LAGS, FEWEST_SCREENED_ROWS, MOST_SCREENED_COLUMNS = 12, 2000, 150
+# The chance of a needless lag, which dilutes a measure; and of needless side information, which
+# costs far less than a driver that is left out.
+NONLINEAR_LAG_LEVEL, GIVEN_LEVEL = 0.02, 0.3
+# Side information is sought this far back, since its columns multiply with the series.
+MOST_GIVEN_LAGS = 6
+# The log Bayes factor for which a Gaussian process adds a series: strong, on the usual scale.
+CLEAR_EVIDENCE = 3.0
+
+# ---- Short groups, symbols and shifts ----
+
+# Groups are short if centring them biases a z-statistic by about this much.
+SHORT_GROUP_BIAS = 0.02**0.5
+# Their instruments are weak, and run out long before the rows do.
+ROWS_PER_INSTRUMENT = 20
+# States multiply with every lag, so few series could fill more.
+MOST_SYMBOL_LAGS = 8
+# A lag of the cause that enters by luck would bring its luck to the test; one of the effect's own
+# only costs a little power. Groups count as unlike only on strong evidence, as they are refused.
+SYMBOL_CAUSE_LEVEL, SYMBOL_OWN_LEVEL, UNLIKE_GROUPS_LEVEL = 0.002, 0.1, 0.001
+# HSIC's test takes at most this many shifts, and those leading directions of each kernel that
+# carry this share of it; the rest cannot move a p-value.
+MOST_SHIFTS, LEADING_SHARE, MOST_LEADING, SHIFT_TEST_RANK = 2048, 0.99, 24, 250

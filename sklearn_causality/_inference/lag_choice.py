@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.aspects import Aspect
 from sklearn_causality._inference.checked_series import with_gaps_bridged
 from sklearn_causality._inference.lag_order import generous_orders, longest_order, with_margin
@@ -14,11 +15,6 @@ from sklearn_causality._numerics.least_squares import orthonormalise, residuals,
 from sklearn_causality._tables.history import History, read_history
 from sklearn_causality._tables.lags import Lags, OpenLags
 from sklearn_causality._tables.series import SeriesSet
-
-_SCREENED_CELLS, _FEWEST_SCREENED_ROWS = 400_000, 2000
-_MOST_SCREENED_LAGS = 12
-_LAG_LEVEL = 0.02
-_MOST_COLUMNS = 150
 
 
 class NeededColumns(NamedTuple):
@@ -34,7 +30,7 @@ class ScreenedPast:
 
     def __init__(self, history: History, order: int, effect: int) -> None:
         within = history.lags <= order
-        size = max(_SCREENED_CELLS // int(within.sum()), _FEWEST_SCREENED_ROWS)
+        size = max(tuned.SCREENED_CELLS // int(within.sum()), tuned.FEWEST_SCREENED_ROWS)
         rows = subsample(len(history.past), size)
         self.lags, self.owners = history.lags[within], history.owners[within]
         self.screen = Screen(unit_columns(history.past[rows][:, within]), 1 / self.lags**2)
@@ -54,7 +50,7 @@ class ScreenedPast:
                 start,
                 target,
                 level,
-                min(n_rows // 3, _MOST_COLUMNS),
+                min(n_rows // tuned.ROWS_PER_COLUMN, tuned.MOST_SCREENED_COLUMNS),
                 nonlinear=nonlinear,
                 allowed=allowed,
                 active=(self.effect,),
@@ -80,8 +76,8 @@ def nonlinear_lags(series: SeriesSet, request: OpenLags, aspect: Aspect) -> Lags
     history = read_history(series, places, most)
     cause = restricted = null = 1
     if history is not None and most > 1:
-        past = ScreenedPast(history, min(most, _MOST_SCREENED_LAGS), 0)
-        mean, both, errors = past.needed(_LAG_LEVEL, aspect)
+        past = ScreenedPast(history, min(most, tuned.MOST_SCREENED_LAGS), 0)
+        mean, both, errors = past.needed(tuned.NONLINEAR_LAG_LEVEL, aspect)
         of_cause = np.isin(np.array(places)[past.owners[both]], series.causes)
         cause = int(past.lags[both][of_cause].max(initial=1))
         restricted = int(past.lags[mean].max(initial=cause))

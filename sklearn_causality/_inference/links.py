@@ -3,19 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 
+from sklearn_causality._inference import constants as tuned
 from sklearn_causality._numerics.device import Array, Device, DeviceArray
 from sklearn_causality._numerics.gram import factor_gram
-
-# Gaussian bumps at these centres, with this sharpness, span smooth and wiggly curves.
-_SMOOTH = np.linspace(-4.0, 4.0, 7), 0.3
-_WIGGLY = np.linspace(-3.0, 3.0, 15), 3.5
-_JOINT_CAUSES, _JOINT_PARTNERS, _JOINT_RANK = 8, 4, 40
-# Lags get links of their own, the most recent first, up to this many cause columns.
-_MOST_SEPARATE = 48
-_CLIP = 4.0
 
 
 @dataclass(frozen=True)
@@ -32,61 +26,75 @@ def linear_links(cause: Array, lags: Array, device: Device) -> list[Link]:
     def line(columns: Array | slice, rows: slice) -> DeviceArray:
         return device.put(cause.T[columns, rows])
 
-    links = [Link(partial(line, columns), 0.3 * weight) for columns, weight in _by_lag(lags)]
-    return [*links, Link(partial(line, slice(None)), 0.06)]
+    links = [Link(partial(line, columns), tuned.LINK_WEIGHTS["line"] * weight) for columns, weight in _by_lag(lags)]
+    return [*links, Link(partial(line, slice(None)), tuned.LINK_WEIGHTS["lines"])]
 
 
-def nonlinear_links(
-    cause: Array, lags: Array, partners: Array, gamma: float | None, device: Device
-) -> list[Link]:
-    """Return curves in each lag, products with ``partners``, and Gaussian kernels on both.
+def nonlinear_links(cause: Array, lags: Array, partners: Array, device: Device) -> list[Link]:
+    """Return curves in each lag, products with ``partners``, and surfaces over several columns.
 
     ``partners`` are a few restricted columns, the most relevant first.
     """
-    xp = device.xp
-    cause, partners = np.clip(cause, -_CLIP, _CLIP), np.clip(partners, -_CLIP, _CLIP)
-    damping = device.put(np.arange(1.0, partners.shape[1] + 1)[:, None] ** -0.5)
+    xp, prior = device.xp, tuned.LINK_WEIGHTS
+    cause, partners = (columns.clip(-tuned.CLIP, tuned.CLIP) for columns in (cause, partners))
+    damped = partners.T * np.arange(1.0, partners.shape[1] + 1)[:, None] ** -0.5
 
-    def bumps(centres: Array, sharpness: float, columns: Array, rows: slice) -> DeviceArray:
-        gaps = device.put(cause.T[columns, None, rows]) - device.put(centres[:, None])
+    def bumps(reach: float, count: int, sharpness: float, columns: Array, rows: slice) -> DeviceArray:
+        centres = device.put(np.linspace(-reach, reach, count)[:, None])
+        gaps = device.put(cause.T[columns, None, rows]) - centres
         return xp.reshape(xp.exp(-sharpness * gaps * gaps), (-1, gaps.shape[2]))
 
-    def products(columns: Array, rows: slice) -> DeviceArray:
-        pairs = device.put(cause.T[columns, None, rows]) * (
-            device.put(partners.T[:, rows]) * damping
-        )
+    def products(factors: Array, columns: Array, rows: slice) -> DeviceArray:
+        pairs = device.put(cause.T[columns, None, rows]) * device.put(factors[:, rows])
         return xp.reshape(pairs, (-1, pairs.shape[2]))
+
+    def quadratic(first: int, second: int, rows: slice) -> DeviceArray:
+        one, other = (device.put(cause[rows, column]) for column in (first, second))
+        # With this scale, the prior is the same in every direction of the plane.
+        return xp.stack([one * one, other * other, 2**0.5 * one * other])
+
+    def surface(points: Array, slope: Array | None = None) -> Callable[[slice], DeviceArray]:
+        gamma = tuned.SURFACE_SHARPNESS / points.shape[1]
+        features = factor_gram(points, gamma, tuned.SURFACE_TOLERANCE, tuned.SURFACE_RANK).features(device)
+        if slope is None:
+            return lambda rows: features.take(rows).T
+        return lambda rows: features.take(rows).T * device.put(slope[rows])
 
     links = []
     for columns, weight in _by_lag(lags):
         links += [
-            Link(partial(bumps, *_SMOOTH, columns), 0.2 * weight),
-            Link(partial(bumps, *_WIGGLY, columns), 0.14 * weight),
-            Link(partial(products, columns), 0.22 * weight),
+            Link(partial(bumps, *tuned.SMOOTH_BUMPS, columns), prior["smooth curve"] * weight),
+            Link(partial(bumps, *tuned.WIGGLY_BUMPS, columns), prior["wiggly curve"] * weight),
+            Link(partial(products, np.tanh(damped[:1]), columns), prior["first product"] * weight),
+            Link(partial(products, damped, columns), prior["products"] * weight),
         ]
-    both = np.hstack([cause[:, :_JOINT_CAUSES], partners[:, :_JOINT_PARTNERS]])
-    joint = factor_gram(both, gamma or 1 / both.shape[1], 1e-3, _JOINT_RANK).features(device)
-    # The latest value of the cause, with a slope that varies with all partners at once.
-    slope = factor_gram(partners, 0.7 / partners.shape[1], 1e-3, _JOINT_RANK).features(device)
+    recent = cause[:, : tuned.JOINT_CAUSES]
+    for (first, second), weight in zip(combinations(range(recent.shape[1]), 2), tuned.PAIR_SHARES, strict=False):
+        links += [
+            Link(partial(quadratic, first, second), prior["quadratic"] * weight),
+            Link(surface(recent[:, [first, second]]), prior["surface of two"] * weight),
+        ]
+    if recent.shape[1] > 2:
+        links.append(Link(surface(recent), prior["surface of three"]))
     return [
         *links,
-        Link(lambda rows: joint.take(rows).T, 0.05),
-        Link(lambda rows: slope.take(rows).T * device.put(cause[rows, 0]), 0.06),
+        Link(surface(np.hstack([recent[:, :2], partners[:, :1]])), prior["surface with a partner"]),
+        Link(surface(partners, slope=cause[:, 0]), prior["varying slope"]),
     ]
 
 
 def size_link(cause: Array, lags: Array, device: Device) -> Link:
     """Return the recent size of the cause's moves, through which volatility spills over."""
-    size = (np.minimum(np.abs(cause), _CLIP) ** 1.5 @ 0.8**lags)[None]
-    return Link(lambda rows: device.put(size[:, rows]), 0.15)
+    size = (np.minimum(np.abs(cause), tuned.CLIP) ** 1.5 @ tuned.SIZE_DECAY**lags)[None]
+    return Link(lambda rows: device.put(size[:, rows]), tuned.LINK_WEIGHTS["size"])
 
 
 def _by_lag(lags: Array) -> list[tuple[Array, float]]:
     """Return the columns of each lag, in sets of at most four, and weights that sum to one."""
     sets = []
-    for rank, lag in enumerate(np.unique(lags[:_MOST_SEPARATE]), start=1):
+    for rank, lag in enumerate(np.unique(lags[:tuned.MOST_SEPARATE_COLUMNS]), start=1):
         columns = np.flatnonzero(lags == lag)
         parts = np.array_split(columns, -(-len(columns) // 4))
-        sets += [(part, rank**-1.5 / len(parts)) for part in parts]
+        sets += [(part, rank**-tuned.LAG_DECAY / len(parts)) for part in parts]
     total = sum(weight for _, weight in sets)
     return [(columns, weight / total) for columns, weight in sets]

@@ -10,14 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import fft, special
 
+from sklearn_causality._inference import constants as tuned
 from sklearn_causality._numerics.device import Array, DeviceArray
 from sklearn_causality._numerics.least_squares import extend_basis, residuals, sum_of_squares
-
-# A curve of level k has about this many wiggles.
-_CURVE_SIZES = (4, 8, 16, 32)
-_MOST_PARTNERS = 32
-# Screening reads values no farther out than this, so that one outlier cannot pick a term.
-_CLIP = 4.0
 
 
 class Term(NamedTuple):
@@ -57,7 +52,7 @@ class Screen:
 
     @cached_property
     def _clipped(self) -> Array:
-        return np.ascontiguousarray(np.clip(self.points, -_CLIP, _CLIP).T)
+        return np.ascontiguousarray(np.clip(self.points, -tuned.CLIP, tuned.CLIP).T)
 
     @cached_property
     def _squares(self) -> Array:
@@ -76,7 +71,8 @@ class Screen:
     def curve(self, column: int, level: int) -> Term:
         """Return a cubic spline whose knots lie at quantiles of the column."""
         n_rows = len(self.points)
-        size = min(_CURVE_SIZES[min(level, len(_CURVE_SIZES) - 1)], n_rows // 12)
+        size = min(tuned.CURVE_SIZES[min(level, len(tuned.CURVE_SIZES) - 1)], n_rows // tuned.ROWS_PER_KNOT)
+        # The outer knots leave five rows beyond them, and stay within three standard deviations.
         reach = min(-special.ndtri(min(5 / n_rows, 0.4)), 3.0) * (1 - 1 / max(size, 1))
         ranks = (special.ndtr(np.linspace(-reach, reach, size)) * n_rows).astype(int)
         knots = np.unique(np.round(self.points[self._order[column, ranks], column], 9))
@@ -139,7 +135,7 @@ class Screen:
         found = [(margin[best], Term("product", (best, best))) for best in _best(margin)]
 
         plausible = np.flatnonzero(cost <= cost.min() + 1e-9).tolist()
-        partners = list(dict.fromkeys(in_use + plausible))[:_MOST_PARTNERS]
+        partners = list(dict.fromkeys(in_use + plausible))[:tuned.MOST_PRODUCT_PARTNERS]
         partner_cost = self._cost[partners].copy()
         partner_cost[: len(in_use)] = 2 * np.log(len(in_use) + 1)
         left = values[partners]
@@ -163,10 +159,10 @@ class Screen:
 
     def _curves(self, errors: Array, cost: Array) -> list[tuple[float, Term]]:
         # Cosines of a column's ranks are orthonormal, so one transform scores every level.
-        sizes = np.array([size for size in _CURVE_SIZES if 10 * size <= len(errors)])
+        sizes = np.array([size for size in tuned.CURVE_SIZES if tuned.ROWS_PER_KNOT * size <= len(errors)])
         if not len(sizes):
             return []
-        ordered = np.clip(errors, -_CLIP, _CLIP)[self._order]
+        ordered = np.clip(errors, -tuned.CLIP, tuned.CLIP)[self._order]
         n_cells = min(len(errors), 256)
         edges = np.arange(n_cells) * len(errors) // n_cells
         cells = np.add.reduceat(ordered, edges, axis=1) / np.sqrt(

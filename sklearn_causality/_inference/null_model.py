@@ -6,14 +6,12 @@ that predicts the effect *or* the cause (double selection: Belloni, Chernozhukov
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from sklearn_causality._inference import constants as tuned
-from sklearn_causality._inference.aspects import Aspect
+from sklearn_causality._inference.aspects import NO_TERMS, Aspect, Further
 from sklearn_causality._inference.basis_search import BasisSearch
-from sklearn_causality._inference.resampling import Resample
 from sklearn_causality._inference.short_groups import are_short
 from sklearn_causality._numerics.device import (
     Array,
@@ -32,12 +30,6 @@ from sklearn_causality._numerics.least_squares import (
 )
 from sklearn_causality._tables.rows import LaggedRows
 
-_SCREENED_ROWS = 20_000
-_SCREENED_CELLS = 400_000
-_SCREENED_CAUSES = 4
-_EFFECT_LEVEL, _CAUSE_LEVEL = 0.1, 0.01
-_CLEAR_SHARE = 0.01
-
 
 @dataclass(frozen=True)
 class NullModel:
@@ -54,8 +46,10 @@ class NullModel:
     both_nonlinear : bool
         Whether rows are grouped, and both the effect and the cause depend nonlinearly on the
         restricted columns.
-    words : tuple of str
-        What it holds beyond the linear null model.
+    linear : bool
+        Whether the basis is just the columns themselves.
+    words : str
+        What it holds.
     """
 
     aspect: Aspect
@@ -65,40 +59,44 @@ class NullModel:
     errors: Array
     relevant: list[int]
     both_nonlinear: bool
-    words: tuple[str, ...] = ()
+    linear: bool = True
+    words: str = ""
 
-    def redrawing(self, effect: Array, bias: Array | float = 0.0, at: Array | slice = slice(None)) -> Resample:
-        """Return what replaces the effect, in rows ``at``, by one that no cause has moved."""
-        errors = (effect - bias - self.fitted) / np.sqrt(1 - self.basis.width / len(effect))
-        return partial(_redraw, self.aspect, (self.fitted + bias)[at], errors[at], self.expected[at])
+    def without(self, bias: Array) -> "NullModel":
+        """Move a bias, given per unit of noise, from the errors of the mean into the fit."""
+        net = (bias - self.basis.times(self.basis.cross(bias))) * self.errors[:, 0].std()
+        errors = np.column_stack([self.errors[:, 0] - net, self.errors[:, 1:]])
+        return replace(self, fitted=self.fitted + net, errors=errors)
+
+    def new_errors(self, errors: Array, rng: np.random.Generator) -> Array:
+        """Draw errors with no link.
+
+        The fit has absorbed some of the noise. Like the real errors, new ones must add none to
+        it, and have the same size (Freedman and Lane, 1983).
+        """
+        drawn = self.aspect.redraw(errors, self.expected, rng)
+        drawn = drawn - self.basis.times(self.basis.cross(drawn))
+        return drawn * np.sqrt((errors @ errors) / (drawn @ drawn + 1e-300))
+
+    def new_effect(self, errors: Array, rows: LaggedRows, rng: np.random.Generator) -> LaggedRows:
+        """Replace the effect of a measure's rows, and leave their other columns as they are."""
+        drawn = self.fitted + self.new_errors(errors, rng)
+        return replace(rows, effect=self.aspect.as_observed(drawn, rows.effect))
 
 
-def _redraw(
-    aspect: Aspect,
-    fitted: Array,
-    errors: Array,
-    expected: Array,
-    rows: LaggedRows,
-    rng: np.random.Generator,
-) -> LaggedRows:
-    return replace(rows, effect=aspect.redraw(rows.effect, fitted, errors, expected, rng))
-
-
-def fit_null_model(rows: LaggedRows, aspect: Aspect, terms: Array | None = None) -> NullModel:
+def fit_null_model(rows: LaggedRows, aspect: Aspect, terms: Further = NO_TERMS) -> NullModel:
     """Choose the basis on a sample of the rows, and fit it on all of them."""
     effect, cause, group, device = rows.effect, rows.cause, rows.group, rows.device
     n_rows, n_restricted = rows.restricted.shape
-    restricted, lags = rows.restricted, rows.restricted_lags
-    if terms is not None and terms.size:
-        restricted, lags = np.hstack([restricted, terms]), np.append(lags, [tuned.TERM_LAG] * terms.shape[1])
+    restricted = np.hstack([rows.restricted, terms.columns]) if terms.lags else rows.restricted
     further = aspect.further_columns(rows, restricted)
-    if further.lags:
-        restricted, lags = np.hstack([restricted, further.columns]), np.append(lags, further.lags)
+    restricted = np.hstack([restricted, further.columns]) if further.lags else restricted
+    lags = np.array([*rows.restricted_lags, *terms.lags, *further.lags])
     width = restricted.shape[1]
-    sample = subsample(n_rows, max(min(_SCREENED_ROWS, _SCREENED_CELLS // width), 10 * width))
+    sample = subsample(n_rows, max(min(tuned.SCREENED_ROWS, tuned.SCREENED_CELLS // width), 10 * width))
     search = BasisSearch(restricted[sample], lags)
     targets = [effect[sample]]
-    search.add_terms(targets[0], _EFFECT_LEVEL)
+    search.add_terms(targets[0], tuned.EFFECT_TERM_LEVEL)
     grouped, own = group[0] != group[-1], None
     if (
         grouped
@@ -109,18 +107,18 @@ def fit_null_model(rows: LaggedRows, aspect: Aspect, terms: Array | None = None)
         # A recording's mean is only estimated, which shifts its curve sideways and upward.
         offsets = np.column_stack([np.ones(n_rows), search.shifts(restricted, targets[0], device)])
         own = _by_group(offsets, group, device)
-    for column in cause[sample, :_SCREENED_CAUSES].T:
-        search.add_terms(column, _CAUSE_LEVEL)
+    for column in cause[sample, :tuned.SCREENED_CAUSES].T:
+        search.add_terms(column, tuned.CAUSE_TERM_LEVEL)
     for target in aspect.further_targets(residuals(search.basis, targets[0])):
         targets.append(target)
-        search.add_terms(target, _EFFECT_LEVEL)
+        search.add_terms(target, tuned.EFFECT_TERM_LEVEL)
     search.refine_curves()
     relevant = [column for column in search.relevant(targets[0]) if column < n_restricted]
     for columns in search.kernel_columns(relevant):
         search.add_kernel(np.column_stack([*targets, cause[sample, 0]]), columns)
 
     both_nonlinear = grouped and all(
-        search.nonlinear_share(values[sample]) > _CLEAR_SHARE for values in (effect, cause[:, 0])
+        search.nonlinear_share(values[sample]) > tuned.CLEAR_NONLINEAR_SHARE for values in (effect, cause[:, 0])
     )
     basis = held(search.basis, device)
     if own is not None:
@@ -130,7 +128,7 @@ def fit_null_model(rows: LaggedRows, aspect: Aspect, terms: Array | None = None)
     fitted = basis.times(basis.cross(effect))
     tested = aspect.tested(effect - fitted)
     expected = basis.times(basis.cross(tested))
-    return NullModel(aspect, basis, fitted, expected, tested - expected, relevant, both_nonlinear, (*further.words, *search.words()))
+    return NullModel(aspect, basis, fitted, expected, tested - expected, relevant, both_nonlinear, not search.words(), "; ".join([*terms.words, *further.words, *search.words()]))
 
 
 def _by_group(columns: Array, group: Array, device: Device) -> Features:

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sklearn_causality._inference import constants as tuned
-from sklearn_causality._inference.aspects import MEAN
+from sklearn_causality._inference.aspects import MEAN, Further
 from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.describe import describe_null
 from sklearn_causality._inference.linear_null import LinearNull, refuse_too_smooth
-from sklearn_causality._inference.linear_test import score_question
+from sklearn_causality._inference.linear_test import ScoredQuestion, score_question
 from sklearn_causality._inference.null_model import NullModel, fit_null_model
-from sklearn_causality._inference.short_groups import are_short, remove_panel_bias
+from sklearn_causality._inference.persistence import without_slow_level
+from sklearn_causality._inference.short_groups import are_short, panel_bias
 from sklearn_causality._inference.wald_test import slow_inflation
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.least_squares import unit_columns
@@ -27,24 +28,30 @@ class NullRows:
 
     Attributes
     ----------
-    terms : ndarray of shape (n_rows, n_terms)
-        The null model's terms of time and moving averages, standardised.
+    rows : LaggedRows
+        The question's rows, with any slow level taken out of the cause.
+    line : ndarray of shape (n_rows, n_cause)
+        The cause as it is, in which a linear link is sought.
+    terms : Further
+        What the null model holds beyond the question's own columns, standardised.
     bias : ndarray of shape (n_rows,)
-        The linear dependence on the cause that the effect is expected to show with no link.
+        The linear dependence on the cause that the effect is expected to show with no link,
+        in standard deviations of the errors.
     inflation : float
         How much more the scores vary than their sign flips do.
     sign : int
         That of the cause's linear slope.
-    words : str
-        The null model in words.
+    linear : ScoredQuestion or None
+        The linear fit, where the groups allow one.
     """
 
     rows: LaggedRows
-    terms: Array
+    line: Array
+    terms: Further
     bias: Array
     inflation: float
     sign: int
-    words: str
+    linear: ScoredQuestion | None = None
 
 
 def null_rows(series: SeriesSet, lags: Lags) -> NullRows | None:
@@ -59,20 +66,25 @@ def null_rows(series: SeriesSet, lags: Lags) -> NullRows | None:
         refuse_too_smooth(checked, lags, [0])
         return None
     checked, design, scores = scored.checked, scored.fit.design, scored.scores
-    order, far = design.null.order, [(0, lag) for lag in design.null.memory.far_lags]
-    conditioning = series.question(replace(lags.for_test(), restricted=order)).conditioning
     if checked.observed is not None:
         series = replace(series, values=checked.filled)
-    rows = lagged_rows(series, Question(question.tested, (*conditioning, *far)), design.steps)
+    rows = lagged_rows(series, question, design.steps)
     if rows.uninformative:
         return None
-    n_terms = design.n_fixed + len(design.null.memory.decays)
-    terms = unit_columns(design.matrix[:, checked.controls.shape[1] : n_terms])
-    bias = scores.bias[0, 0] @ scored.directions * (rows.effect.std() / design.matrix[:, design.width].std())
+    # All that the check added to the question, and that comes before the tested columns.
+    first_source = design.width - len(design.sources)
+    conditioning = design.sources[: design.sources.index(question.tested[0])]
+    added = [first_source + at for at, source in enumerate(conditioning) if source not in question.conditioning]
+    timed = range(checked.controls.shape[1], design.n_fixed)
+    terms = Further(
+        unit_columns(design.matrix[:, [*timed, *range(design.n_fixed, first_source), *added]]),
+        (np.inf,) * len(timed) + (tuned.ADDED_LAG,) * (first_source - design.n_fixed + len(added)),
+        (describe_null(checked, design.null, lags.same_time),),
+    )
+    bias = scores.bias[0, 0] @ scored.directions / np.sqrt(scores.noise[0, 0] + 1e-12)
     doubt = tuned.BIAS_DOUBT * scores.bias[0, 0, 0] ** 2 / max(scores.noise[0, 0], 1e-12)
     inflation = float(slow_inflation(scores)[0, 0, 0] + doubt)
-    words = describe_null(checked, design.null, lags.same_time)
-    return NullRows(rows, terms, bias, inflation, scored.sign(len(scored.directions)), words)
+    return NullRows(replace(rows, cause=without_slow_level(rows.cause, rows.group)), rows.cause, terms, bias, inflation, scored.sign(len(scored.directions)), scored)
 
 
 def _short_group_rows(checked: CheckedSeries, lags: Lags, question: Question) -> NullRows | None:
@@ -92,9 +104,9 @@ def _short_group_rows(checked: CheckedSeries, lags: Lags, question: Question) ->
             "groups or, if the recordings share their means, leave groups out and put a row of "
             "NaN between them."
         )
-    bias = rows.effect - remove_panel_bias(rows.effect, rows.restricted, rows.cause, rows.group)
+    bias = panel_bias(rows.effect, rows.restricted, rows.cause, rows.group)
     words = describe_null(checked, LinearNull(lags.null), lags.same_time)
-    return NullRows(rows, np.empty((len(rows), 0)), bias, 1.0, 0, words)
+    return NullRows(rows, rows.cause, Further(words=(words,)), bias, 1.0, 0)
 
 
 def _noise(null: NullModel, rows: LaggedRows) -> float:

@@ -4,13 +4,31 @@ import numpy as np
 
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._numerics.device import Array
-from sklearn_causality._numerics.groups import mean_reversion
+from sklearn_causality._numerics.groups import earlier_sums, group_bounds, mean_reversion
+from sklearn_causality._numerics.least_squares import unit_columns
 from sklearn_causality._tables.series import SeriesSet
 
 
 def like_a_random_walk(speed: Array, n_rows: float | Array) -> Array:
     """Judge by n (1 - autocorrelation), the speed at which a series returns to its mean."""
-    return speed < np.minimum(tuned.WALK_SPEED, tuned.WALK_SHARE * n_rows)
+    return speed < _walk_bound(n_rows)
+
+
+def without_slow_level(columns: Array, group: Array) -> Array:
+    """Take a running mean off each standardised column, as far as it is like a random walk.
+
+    Curves in a slow series are slow too, and correlate by chance with any slow error of a fit.
+    """
+    length = len(columns) / len(group_bounds(group)[0])
+    share = 1 / (1 + (mean_reversion(unit_columns(columns), group) / _walk_bound(length)) ** 4)
+    starts, sizes = group_bounds(group)
+    moved = columns - np.repeat(columns[starts], sizes, axis=0)
+    rate = min(tuned.FILTERED_SPEED / length, 1.0)
+    return unit_columns(columns - share * (columns - moved + rate * earlier_sums(moved, group, 1 - rate)))
+
+
+def _walk_bound(n_rows: float | Array) -> Array:
+    return np.minimum(tuned.WALK_SPEED, tuned.WALK_SHARE * n_rows)
 
 
 def reversion(series: SeriesSet) -> Array:

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.aspects import DISTRIBUTION, Aspect
 from sklearn_causality._inference.lag_choice import nonlinear_lags
 from sklearn_causality._inference.links import Link, linear_links, nonlinear_links
-from sklearn_causality._inference.null_model import NullModel, fit_null_model
-from sklearn_causality._inference.null_rows import NullRows, null_rows
+from sklearn_causality._inference.null_model import fit_null_model
+from sklearn_causality._inference.null_rows import null_rows
 from sklearn_causality._inference.persistence import (
     in_canonical_order,
 )
@@ -20,10 +22,11 @@ from sklearn_causality._inference.resampling import (
     Recomputing,
     ResamplingTest,
 )
-from sklearn_causality._inference.score_test import score_test
+from sklearn_causality._inference.residual_draws import Redrawing, Response, responses
+from sklearn_causality._inference.score_test import run_length, score_test
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._tables.lags import Lags, OpenLags
-from sklearn_causality._tables.rows import LaggedRows, lagged_rows, rows_at
+from sklearn_causality._tables.rows import LaggedRows, lagged_rows
 from sklearn_causality._tables.series import SeriesSet
 
 # The values that a wrapped search tried, for each of the measure's parameters that had several.
@@ -46,8 +49,6 @@ class Procedure:
         Whether there is a restricted model.
     least_squares : bool
         Whether the measure bears many columns well, so that a network may condition on all.
-    gamma : float or None
-        A kernel width that suits the cause, for one of the kinds of link.
     own_links : callable or None
         Gives further kinds of link on the test's rows.
     """
@@ -56,7 +57,6 @@ class Procedure:
     nonlinear: bool = True
     conditional: bool = True
     least_squares: bool = False
-    gamma: float | None = None
     own_links: Callable[[LaggedRows], list[Link]] | None = None
 
     def plan(self, series: SeriesSet, request: Lags | OpenLags) -> Lags:
@@ -81,41 +81,58 @@ class Procedure:
         start = null_rows(in_canonical_order(series), self._unsearched(series, lags, searched))
         if start is None:
             return NO_EVIDENCE
-        rows = replace(start.rows, effect=start.rows.effect - start.bias)
-        null = fit_null_model(rows, self.aspect, start.terms)
-        links = linear_links(rows.cause, rows.cause_lags, rows.device)
+        rows, null = start.rows, fit_null_model(start.rows, self.aspect, start.terms).without(start.bias)
+        if np.var(rows.effect - null.fitted) < tuned.DETERMINED_SHARE:
+            return NO_EVIDENCE
+        # The bias of a slow level is known only beside linear terms.
+        links = linear_links(start.line if null.linear else rows.cause, rows.cause_lags, rows.device)
         # A search that preferred a linear model to others has looked at the linear link already.
         if self.nonlinear or {"class", "kernel"} & set(searched):
             # A series may matter only together with the cause, so recent values always take part.
             recent = [column for column in null.relevant if rows.restricted_lags[column] == 1]
             partners = rows.restricted[
-                :, list(dict.fromkeys(null.relevant[:2] + recent + null.relevant))[:8]
+                :, list(dict.fromkeys(null.relevant[:2] + recent + null.relevant))[: tuned.MOST_PARTNERS]
             ]
-            links += nonlinear_links(rows.cause, rows.cause_lags, partners, self.gamma, rows.device)
+            links += nonlinear_links(start.line, rows.cause_lags, partners, rows.device)
         links += self.aspect.further_links(rows)
         links += self.own_links(rows) if self.own_links else []
         inflation = start.inflation + self.aspect.further_inflation(rows)
-        sampler = score_test(null, links, inflation, rows.device)
-        return ResamplingTest(sampler, "sign-flip score test", _words(start, null), len(rows), start.sign)
+        sampler = score_test(null, links, inflation, run_length(rows.effect), rows.device)
+        return ResamplingTest(sampler, "sign-flip score test", null.words, len(rows), start.sign)
 
-    def residual_test(self, measured: Measured, searched: Searched) -> ResamplingTest:
-        """Prepare a test of the measure's own value, on effects drawn from the null model."""
-        lags = self._unsearched(measured.series, measured.lags, searched)
-        null_lags = lags if self.conditional else Procedure.choose_lags(self, measured.series, OpenLags(lags.same_time))
-        start = null_rows(in_canonical_order(measured.series), replace(null_lags, cause=lags.cause))
-        own = measured.build_rows(lags)
-        if start is None or own.uninformative:
+    def residual_test(self, measured: Measured, searched: Searched, refit: bool) -> ResamplingTest:
+        """Prepare a test of the measure itself, on series drawn from the null model.
+
+        Whatever a fit chooses from the data brings its luck along. So with ``refit`` each draw
+        chooses again; otherwise the measure is computed on all the lags that a test scans.
+        """
+        series, lags = measured.series, self._unsearched(measured.series, measured.lags, searched)
+        null_lags = lags
+        if not self.conditional:
+            null_lags = replace(Procedure.choose_lags(self, series, OpenLags(lags.same_time)), cause=lags.cause)
+        start = null_rows(series, null_lags)
+        if start is None or measured.rows.uninformative:
             return NO_EVIDENCE
         null = fit_null_model(start.rows, self.aspect, start.terms)
-        steps, in_own, in_null = np.intersect1d(own.steps, start.rows.steps, return_indices=True)
-        redraw = null.redrawing(start.rows.effect, start.bias, in_null)
-        sampler = Recomputing(measured.retuned, rows_at(own, in_own), redraw)
-        return ResamplingTest(sampler, "residual resampling", _words(start, null), len(steps), start.sign)
+        filters: dict[int, list[Response]] = {0: []}
+        if start.linear is not None:
+            checked, fit, columns, _ = start.linear
+            others = [at for at in fit.design.places[1:] if at not in checked.as_innovations]
+            filters = responses(fit, columns[0], [] if lags.same_time else others)
+        else:
+            null = null.without(start.bias)
+        errors = start.rows.effect - null.fitted
+        measure = partial(measured.compute_on, lags=replace(lags.for_test(), scan=False))
+        if refit:
+            measure = partial(measured.refit, automatic="lags" in searched)
+        sampler = Redrawing(series, measure, null, start.rows.steps, errors, filters)
+        return ResamplingTest(sampler, "residual resampling", null.words, len(start.rows), start.sign)
 
     def null_measures(self, measured: Measured, count: int, rng: np.random.Generator) -> Array:
         """Return ``count`` values that the measure takes on its own rows with no link."""
         rows = lagged_rows(measured.series, measured.series.question(measured.lags))
-        redraw = fit_null_model(rows, self.aspect).redrawing(rows.effect)
+        null = fit_null_model(rows, self.aspect)
+        redraw = partial(null.new_effect, rows.effect - null.fitted)
         return Recomputing(measured.compute, measured.rows, redraw).draw(rng, count)
 
     def _unsearched(self, series: SeriesSet, lags: Lags, searched: Searched) -> Lags:
@@ -124,7 +141,3 @@ class Procedure:
             return lags
         automatic = self.choose_lags(series, OpenLags(lags.same_time))
         return replace(automatic, null=max(automatic.null, lags.null))
-
-
-def _words(start: NullRows, null: NullModel) -> str:
-    return "; ".join([start.words, *null.words])

@@ -79,20 +79,25 @@ NO_EVIDENCE = ResamplingTest(_Ties(), NOTHING_TO_TEST, "", 0)
 class Measured:
     """What a test may ask of a fitted measure.
 
-    ``compute`` keeps the parameters that the fit chose; ``retuned`` chooses again those that
-    were fitted to the effect. ``build_rows`` makes the rows that both take.
+    ``compute`` keeps what the fit chose, and takes rows from ``build_rows(series, lags)``.
+    ``refit(series, automatic)`` is a whole new fit, if need be with automatic lags.
     """
 
     compute: Callable[[LaggedRows], float]
-    retuned: Callable[[LaggedRows], float]
-    build_rows: Callable[[Lags], LaggedRows]
+    build_rows: Callable[[SeriesSet, Lags], LaggedRows]
+    refit: Callable[..., float]
     series: SeriesSet
     lags: Lags
 
     @cached_property
     def rows(self) -> LaggedRows:
         """The rows of the measure's own value."""
-        return self.build_rows(self.lags)
+        return self.build_rows(self.series, self.lags)
+
+    def compute_on(self, series: SeriesSet, lags: Lags) -> float:
+        """Return the measure on other series or lags."""
+        rows = self.build_rows(series, lags)
+        return 0.0 if rows.uninformative else self.compute(rows)
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,6 @@ from sklearn_causality._inference.null_model import NullModel
 from sklearn_causality._numerics.device import Array, Device, DeviceArray, row_slices, to_host
 from sklearn_causality._numerics.least_squares import sum_of_squares
 
-# Signs flip in this many runs of rows, so a resample costs the same for any number of rows.
-_MOST_RUNS = 512
-# Expected gains in chi-square, from a link that is barely visible to an obvious one.
-_STRENGTHS = np.array([5.0, 20.0, 100.0, 1000.0])
-
 
 @dataclass(frozen=True)
 class ScoreTest:
@@ -42,9 +37,18 @@ class ScoreTest:
         return _log_bayes_factor(signs @ self.contributions, self.gains, self.offsets)
 
 
-def score_test(null: NullModel, links: list[Link], inflation: Array, device: Device) -> ScoreTest:
+def run_length(effect: Array) -> int:
+    """Return the number of consecutive rows whose signs flip together.
+
+    An effect that holds its value, as after a forward fill, repeats its errors while it does.
+    """
+    held = len(effect) / (1 + np.count_nonzero(np.abs(np.diff(effect)) > 1e-9))
+    return max(-(-len(effect) // tuned.MOST_RUNS), min(round(2 * held - 1), len(effect) // tuned.FEWEST_RUNS))
+
+
+def score_test(null: NullModel, links: list[Link], inflation: Array, run: int, device: Device) -> ScoreTest:
     """Prepare the test in one pass over the rows, allowing for each shape's ``inflation``."""
-    observed, runs, energy, widths = _run_sums(null, links, device)
+    observed, runs, energy, widths = _run_sums(null, links, run, device)
     n_shapes = null.errors.shape[1]
     noise = np.mean(null.errors**2, axis=0)
     scores, contributions, sizes, weights = [], [], [], []
@@ -57,7 +61,7 @@ def score_test(null: NullModel, links: list[Link], inflation: Array, device: Dev
             # What the null model explains entirely is rounding, not a direction to test.
             if total <= 1e-14 * energy[part].sum() * noise[shape]:
                 continue
-            kept = variances[shape] > 2e-3 * total / np.sqrt(width)
+            kept = variances[shape] > tuned.LEAST_DIRECTION * total / np.sqrt(width)
             whiten = directions[shape][:, kept] / np.sqrt(variances[shape, kept])
             least = tuned.LEAST_VARIANCE_SHARE * noise[shape] * sum_of_squares(plain @ whiten)
             scores.append(
@@ -69,10 +73,10 @@ def score_test(null: NullModel, links: list[Link], inflation: Array, device: Dev
     if not sizes:
         return ScoreTest(0.0, np.zeros((1, 1), np.float32), np.zeros((1, 1)), np.zeros(1))
 
-    signal = np.concatenate(sizes)[:, None, None] * _STRENGTHS
+    signal = np.concatenate(sizes)[:, None, None] * np.array(list(tuned.STRENGTHS))
     member = np.repeat(np.eye(len(sizes)), [len(size) for size in sizes], axis=0)[:, :, None]
     gains = (member * signal / (2 + 2 * signal)).reshape(len(signal), -1)
-    priors = np.log(np.array(weights) / sum(weights) / len(_STRENGTHS))[:, None]
+    priors = np.log(np.outer(np.array(weights) / sum(weights), list(tuned.STRENGTHS.values())))
     offsets = (priors - (member * np.log1p(signal)).sum(axis=0) / 2).ravel()
     statistic = _log_bayes_factor(np.concatenate(scores)[None], gains, offsets)[0]
     return ScoreTest(float(statistic), np.hstack(contributions).astype(np.float32), gains, offsets)
@@ -85,7 +89,7 @@ def _log_bayes_factor(scores: Array, gains: Array, offsets: Array) -> Array:
 
 
 def _run_sums(
-    null: NullModel, links: list[Link], device: Device
+    null: NullModel, links: list[Link], run: int, device: Device
 ) -> tuple[Array, Array, Array, list[int]]:
     """Multiply features, net of the null basis, by errors.
 
@@ -96,7 +100,6 @@ def _run_sums(
     """
     xp, (n_rows, n_shapes), n_basis = device.xp, null.errors.shape, null.basis.width
     widths = [link.take(slice(0, 1)).shape[0] for link in links]
-    run = -(-n_rows // _MOST_RUNS)
     block_rows = max(device.block_rows(n_basis + sum(widths)) // run, 1) * run
     overlap: DeviceArray = 0.0
     totals: DeviceArray = 0.0

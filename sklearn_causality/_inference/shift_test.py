@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.fft import prev_fast_len
 
+from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.persistence import like_a_random_walk, reversion
 from sklearn_causality._inference.procedure import Procedure, Searched
 from sklearn_causality._inference.resampling import NO_EVIDENCE, Measured, ResamplingTest, Sampler
@@ -21,11 +22,6 @@ from sklearn_causality._numerics.kernel_dependence import hsic_features
 from sklearn_causality._tables.lags import Lags, OpenLags, parse_lags
 from sklearn_causality._tables.rows import LaggedRows, lagged_rows
 from sklearn_causality._tables.series import SeriesSet
-
-_MOST_SHIFTS = 2048
-_LEADING_SHARE, _MOST_LEADING = 0.99, 24
-# The test uses only the leading directions of each kernel.
-_TEST_RANK = 250
 
 
 @dataclass(frozen=True)
@@ -69,7 +65,7 @@ class ShiftProcedure(Procedure):
 
     def _shifts(self, rows: LaggedRows, gammas: list[float] | None, halve_effect: bool) -> Sampler:
         spaces = rows.cause, rows.effect[:, None]
-        rank = min(resolve_rank(self.max_rank, len(rows)), _TEST_RANK)
+        rank = min(resolve_rank(self.max_rank, len(rows)), tuned.SHIFT_TEST_RANK)
         cause, effect = (
             hsic_features(points, gamma, rank, rows.device)
             for points, gamma in zip(spaces, gammas or map(median_gamma, spaces), strict=True)
@@ -110,7 +106,7 @@ def shift_test(halved: Features, rotated: Features) -> ShiftTest:
     short series of their own, whose spectra add up.
     """
     device, xp = halved.device, halved.device.xp
-    stride = -(-halved.n_rows // _MOST_SHIFTS)
+    stride = -(-halved.n_rows // tuned.MOST_SHIFTS)
     # Leaving out a few of the last rows can make the transforms several times faster.
     length = prev_fast_len(halved.n_rows // stride)
     leading = [_leading_features(part) for part in (halved, rotated)]
@@ -140,11 +136,11 @@ def shift_test(halved: Features, rotated: Features) -> ShiftTest:
 def _leading_features(features: Features) -> Features:
     """Centre the features and keep the principal directions that carry nearly all of them."""
     n_rows, put = features.n_rows, features.device.put
-    sample = to_host(features.take(subsample(n_rows, 2 * _MOST_SHIFTS)))
+    sample = to_host(features.take(subsample(n_rows, 2 * tuned.MOST_SHIFTS)))
     sample = sample - sample.mean(axis=0)
     sizes, directions = np.linalg.eigh(sample.T @ sample)
-    count = np.searchsorted(np.cumsum(sizes[::-1]), _LEADING_SHARE * sizes.sum()) + 1
-    kept = np.ascontiguousarray(directions[:, ::-1][:, : min(count, _MOST_LEADING)])
+    count = np.searchsorted(np.cumsum(sizes[::-1]), tuned.LEADING_SHARE * sizes.sum()) + 1
+    kept = np.ascontiguousarray(directions[:, ::-1][:, : min(count, tuned.MOST_LEADING)])
     placed, means = put(kept), put(features.cross(np.ones(n_rows)) @ kept / n_rows)
     return Features(
         lambda index: features.take(index) @ placed - means, n_rows, kept.shape[1], features.device

@@ -7,6 +7,7 @@ means without that bias (Arellano and Bover, 1995; Hayakawa, 2009).
 
 import numpy as np
 
+from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.describe import describe_null
 from sklearn_causality._inference.linear_null import LinearNull
@@ -31,7 +32,7 @@ def are_short(group: Array) -> bool:
     The bias of a z-statistic is of the order of sqrt(groups / rows a group) (Nickell, 1981).
     """
     n_groups = len(group_bounds(group)[0])
-    return n_groups > 1 and n_groups**2 > 0.02 * len(group)
+    return n_groups > 1 and n_groups**2 > tuned.SHORT_GROUP_BIAS**2 * len(group)
 
 
 def instruments(columns: Array, group: Array) -> Array:
@@ -90,13 +91,13 @@ def short_group_test(series: SeriesSet, lags: Lags, cautions: tuple[Caution, ...
     )
 
 
-def remove_panel_bias(effect: Array, restricted: Array, cause: Array, group: Array) -> Array:
-    """Replace the effect's linear dependence on the cause by its unbiased estimate.
+def panel_bias(effect: Array, restricted: Array, cause: Array, group: Array) -> Array:
+    """Return what centring adds to the effect's linear dependence on the cause, per unit of noise.
 
-    A test that knows nothing of groups then sees the evidence that the instruments give.
+    Without it, a test that knows nothing of groups sees the evidence that the instruments give.
     """
     directions, scores = panel_scores(effect, restricted, cause, group)
     basis = orthonormalise(restricted)[1]
     errors = effect - basis @ (basis.T @ effect)
     spreads = np.sqrt(errors**2 @ directions**2)
-    return effect + directions @ (spreads * scores - directions.T @ effect)
+    return directions @ (directions.T @ effect - spreads * scores) / (errors.std() + 1e-12)

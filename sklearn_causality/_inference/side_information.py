@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.lag_choice import ScreenedPast
 from sklearn_causality._inference.lag_order import longest_order
 from sklearn_causality._inference.procedure import Procedure
@@ -14,18 +15,13 @@ from sklearn_causality._tables.history import read_history
 from sklearn_causality._tables.lags import Lags, OpenLags
 from sklearn_causality._tables.series import SeriesSet
 
-_MOST_GIVEN_LAGS = 6
-_GIVEN_LEVEL = 0.3
-_CLEAR_EVIDENCE = 3.0
-
 
 def conditions_on_all(series: SeriesSet, request: Lags | OpenLags, procedure: Procedure) -> bool:
     """Tell whether a pair's side information can simply be every other series."""
     if series.sparse.any():
         return False
-    # The instruments for short groups are weak, and run out long before the rows do.
-    rows_a_column = 20 if are_short(series.timeline.group) else 3
-    columns = len(series.names) * (request.null if isinstance(request, Lags) else 3)
+    rows_a_column = tuned.ROWS_PER_INSTRUMENT if are_short(series.timeline.group) else tuned.ROWS_PER_COLUMN
+    columns = len(series.names) * (request.null if isinstance(request, Lags) else 1 + tuned.LAG_MARGIN)
     roomy = procedure.least_squares and rows_a_column * columns <= len(series.values)
     return roomy or len(series.names) <= 3
 
@@ -52,7 +48,7 @@ def side_information(
     lags = request if isinstance(request, Lags) else None
     # Conditioning on a sparse series would cost every pair most of its rows.
     places = sorted({effect, *np.flatnonzero(~series.sparse).tolist()})
-    order = min(longest_order(series, places, 4), _MOST_GIVEN_LAGS) if lags is None else lags.null
+    order = min(longest_order(series, places, 4), tuned.MOST_GIVEN_LAGS) if lags is None else lags.null
     history = read_history(series, places, order)
     if history is None:
         return [SideInformation([]) for _ in causes]
@@ -61,7 +57,7 @@ def side_information(
 
     def screened(without: int) -> Array:
         return past.needed(
-            _GIVEN_LEVEL, procedure.aspect, procedure.nonlinear, owners != without
+            tuned.GIVEN_LEVEL, procedure.aspect, procedure.nonlinear, owners != without
         ).columns
 
     needed, evidence = screened(-1), np.zeros(len(series.names))
@@ -75,9 +71,9 @@ def side_information(
         evidence = relevance(
             past.screen.points[:, columns], past.target, owners[columns], len(evidence)
         )
-    jointly = np.argsort(-evidence, kind="stable")[: np.sum(evidence > _CLEAR_EVIDENCE)].tolist()
+    jointly = np.argsort(-evidence, kind="stable")[: np.sum(evidence > tuned.CLEAR_EVIDENCE)].tolist()
     # Leave the measure's own model five rows a column.
-    room = max(len(past.target) // (5 * min(order, 3)) - 2, 1)
+    room = max(len(past.target) // (tuned.ROWS_PER_TERM * min(order, 1 + tuned.LAG_MARGIN)) - 2, 1)
     # The evidence is about recent lags, and says nothing of a test that leaves those out.
     applies = lags is None or 1 in lags.cause
     chosen = []

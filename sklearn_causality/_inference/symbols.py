@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.describe import describe_null
 from sklearn_causality._inference.lag_order import longest_order
@@ -19,12 +20,6 @@ from sklearn_causality._tables.history import read_history
 from sklearn_causality._tables.lags import Lags, OpenLags
 from sklearn_causality._tables.rows import LaggedRows, lagged_rows
 from sklearn_causality._tables.series import SeriesSet
-
-_MOST_LAGS, _SCREENED_ROWS = 8, 20_000
-# A lag of the cause that enters by luck would bring its luck to the test; one of the effect's
-# own only costs a little power.
-_CAUSE_LEVEL, _OWN_LEVEL = 0.002, 0.1
-_UNLIKE_GROUPS_LEVEL = 0.001
 
 
 @dataclass(frozen=True)
@@ -47,7 +42,7 @@ class SymbolProcedure(Procedure):
         sampler = stratified_test(*symbol_states(rows))
         return ResamplingTest(sampler, "permutation within states", words, len(rows))
 
-    def residual_test(self, measured: Measured, searched: Searched) -> ResamplingTest:
+    def residual_test(self, measured: Measured, searched: Searched, refit: bool) -> ResamplingTest:
         """Prepare the same test: the states are the null model."""
         return self.test(measured.series, measured.lags, searched)
 
@@ -71,7 +66,7 @@ def symbol_states(rows: LaggedRows) -> tuple[Array, Array, Array]:
 def _pooled(effect: Array, given: Array, group: Array) -> bool:
     if group[0] == group[-1]:
         return True
-    return are_short(group) and g_pvalue(effect, group, given) > _UNLIKE_GROUPS_LEVEL
+    return are_short(group) and g_pvalue(effect, group, given) > tuned.UNLIKE_GROUPS_LEVEL
 
 
 def _refuse_unlike_short_groups(rows: LaggedRows, name: str) -> None:
@@ -89,18 +84,18 @@ def _symbol_lags(series: SeriesSet, instantaneous: bool) -> Lags:
     """Reach back to the last lag that tells something new about the effect's symbol."""
     places = series.informative
     history = read_history(
-        series, places, min(longest_order(series, places, len(places)), _MOST_LAGS)
+        series, places, min(longest_order(series, places, len(places)), tuned.MOST_SYMBOL_LAGS)
     )
     cause = restricted = 1
     if history is not None:
-        rows = subsample(len(history.past), _SCREENED_ROWS)
+        rows = subsample(len(history.past), tuned.SCREENED_ROWS)
         past, effect = history.past[rows], states(history.present[rows, :1])
         of_cause = np.isin(np.array(places)[history.owners], series.causes) & (not instantaneous)
         known = states(past[:, (history.lags == 1) & ~of_cause])
         # The restricted columns go first, so that the cause is not credited with their memory.
         for column in np.argsort(of_cause, kind="stable"):
             lag, candidate = int(history.lags[column]), states(past[:, column, None])
-            level = (_CAUSE_LEVEL if of_cause[column] else _OWN_LEVEL) / len(places)
+            level = (tuned.SYMBOL_CAUSE_LEVEL if of_cause[column] else tuned.SYMBOL_OWN_LEVEL) / len(places)
             if lag > 1 and g_pvalue(effect, candidate, known) < level / (lag - 1) ** 2:
                 restricted = max(restricted, lag)
                 cause = max(cause, lag) if of_cause[column] else cause

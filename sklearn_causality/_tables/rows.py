@@ -195,12 +195,6 @@ def lagged_rows(series: SeriesSet, question: Question, steps: Array | None = Non
     )
 
 
-def rows_at(rows: LaggedRows, chosen: Array) -> LaggedRows:
-    """Keep some of the rows, with the centres and units of all."""
-    by_row = ("effect", "restricted", "cause", "group", "steps")
-    return replace(rows, **{name: getattr(rows, name)[chosen] for name in by_row})
-
-
 def _informative_columns(matrix: Array, split: int) -> tuple[Array, bool]:
     """Return the cause columns that the restricted ones do not explain, and if those fix y."""
     gram = matrix.T @ matrix

@@ -1,7 +1,7 @@
 """The base of all measures: reading a table, planning the lags, and storing what was asked."""
 
 from abc import ABC, abstractmethod
-from functools import partial
+from copy import copy
 from numbers import Integral
 from typing import Any, Self
 
@@ -183,7 +183,10 @@ class BaseMeasure(BaseEstimator, ABC):
             self._check_size(series, request)
             self.lag_plan_ = self._procedure().plan(series, request)
             rows = self._build_rows(series, self.lag_plan_)
-            self.measure_ = self._value(rows, series)
+            value = self._learn(rows, series)
+            if value is None or overrides(self, "compute", since="_learn"):
+                value = 0.0 if rows.uninformative else self.compute(rows)
+        self.measure_ = float(value)
         cause = self.lag_plan_.cause
         whole = isinstance(self.lags, Integral | str) or self.lag_plan_.scan
         self.lags_ = (max(cause) or self.lag_plan_.restricted) if whole else list(cause)
@@ -192,13 +195,6 @@ class BaseMeasure(BaseEstimator, ABC):
         times = series.timeline.times
         self._first_time = None if times is None else np.fmin.reduce(times)
         return self
-
-    def _value(self, rows: LaggedRows, series: SeriesSet) -> float:
-        """Learn from the rows, and return the measure."""
-        value = self._learn(rows, series)
-        if value is None or overrides(self, "compute", since="_learn"):
-            value = 0.0 if rows.uninformative else self.compute(rows)
-        return float(value)
 
     def _requested_lags(self, n_rows: int) -> Lags | OpenLags:
         """Read ``lags`` and ``kind``. From here on, the same time is lag 0 and nothing else."""
@@ -219,12 +215,13 @@ class BaseMeasure(BaseEstimator, ABC):
         return lagged_rows(series, series.question(lags, self._procedure().conditional))
 
     def _measured(self, series: SeriesSet) -> Measured:
-        retuned, build_rows = partial(self._retuned, series), partial(self._build_rows, series)
-        return Measured(self.compute, retuned, build_rows, series, self.lag_plan_)
+        return Measured(self.compute, self._build_rows, self._refitted, series, self.lag_plan_)
 
-    def _retuned(self, series: SeriesSet, rows: LaggedRows) -> float:
-        """Return the measure on other rows, choosing again what a fit tunes on the effect."""
-        return self.compute(rows)
+    def _refitted(self, series: SeriesSet, automatic: bool) -> float:
+        """Return the measure of a new fit on other series."""
+        fresh = copy(self)
+        fresh.lags, fresh.random_state = "auto" if automatic else self.lags, self._seed
+        return fresh._fit_series(series).measure_
 
     def _null_measures(self, measured: Measured, count: int, seed: int) -> Array:
         """Return values that the measure takes on data with no link."""

@@ -107,7 +107,7 @@ class HSNCIC(BaseMeasure):
         return hsncic(with_cause, with_effect, given, self.alpha_)
 
     def _procedure(self) -> Procedure:
-        return Procedure(gamma=getattr(self, "gammas_", [None])[0])
+        return Procedure()
 
     def _check_size(self, series: SeriesSet, lags: Lags | OpenLags) -> None:
         resolve_rank(self.max_rank, len(series.values))

@@ -1,7 +1,6 @@
 """Geweke's measure with kernel ridge regression as the predictor."""
 
 from collections.abc import Iterable
-from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -151,16 +150,12 @@ class KernelGeweke(ForecastingMeasure):
         )
 
     def _procedure(self) -> Procedure:
-        gamma = getattr(self, "best_params_", {}).get("gamma")
-        return Procedure(MEAN, nonlinear=self.kernel == "rbf", gamma=gamma)
+        return Procedure(MEAN, nonlinear=self.kernel == "rbf")
 
     def _with_choices_fixed(self) -> Self:
         # Alpha stays open, which costs little. With no link it is so large that it would hide
         # one that appears later.
         return super()._with_choices_fixed().set_params(gamma=self.best_params_.get("gamma"))
-
-    def _retuned(self, series: SeriesSet, rows: LaggedRows) -> float:
-        return copy(self)._value(rows, series)
 
     def _check_size(self, series: SeriesSet, lags: Lags | OpenLags) -> None:
         resolve_rank(self.max_rank, len(series.values))

@@ -1,6 +1,5 @@
 """Granger causality with any scikit-learn regressor."""
 
-from copy import copy
 from itertools import pairwise
 from typing import Any, Self
 
@@ -12,6 +11,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import Pipeline
 
 from sklearn_causality._inference.aspects import MEAN
+from sklearn_causality._inference.constants import LINK_WEIGHTS
 from sklearn_causality._inference.links import Link
 from sklearn_causality._inference.procedure import Procedure
 from sklearn_causality._numerics.device import Array, Device
@@ -114,9 +114,6 @@ class PredictiveCausality(ForecastingMeasure):
     def _with_choices_fixed(self) -> Self:
         return super()._with_choices_fixed().set_params(estimator=_tuned(self.estimator_))
 
-    def _retuned(self, series: SeriesSet, rows: LaggedRows) -> float:
-        return copy(self)._value(rows, series)
-
     def _check_size(self, series: SeriesSet, lags: Lags | OpenLags) -> None:
         n_rows = len(series.values)
         if self.estimator is None and n_rows > _MOST_DEFAULT_ROWS:
@@ -202,7 +199,7 @@ class PredictiveCausality(ForecastingMeasure):
             return []
         restricted, full = self._out_of_fold(rows, folds)
         added = np.append(np.zeros(len(rows) - len(full)), full - restricted)[None]
-        return [Link(lambda part: rows.device.put(added[:, part]), 0.5)]
+        return [Link(lambda part: rows.device.put(added[:, part]), LINK_WEIGHTS["own forecast"])]
 
     def _details(self) -> dict[str, str]:
         regressor = type(getattr(self.estimator_, "best_estimator_", self.estimator_)).__name__
