@@ -9,8 +9,8 @@ from sklearn_causality._numerics.groups import centre_groups
 from sklearn_causality._numerics.least_squares import coefficients, orthonormalise, residuals
 from sklearn_causality._numerics.spectral import causal_spectrum
 from sklearn_causality._tables.columns import complete_steps, control_columns, gather
+from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.question import Question, past_sources
-from sklearn_causality._tables.rows import TooFewRowsError
 from sklearn_causality._tables.series import SeriesSet
 
 

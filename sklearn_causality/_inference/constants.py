@@ -22,6 +22,9 @@ ROWS_PER_MARGIN_LAG = 10
 CLEAR_LAG_CHARGE = 6.0
 # The errors are checked against this many further lags of all series, at this level in all.
 CHECKED_LAGS, ORDER_LEVEL = 12, 0.01
+# A spectrum takes further lags whose joint chi-square is this many standard deviations above its
+# mean. That happens by chance in a tenth of fits, and then only adds a little noise.
+FAINT_LAGS_SIGNIFICANCE = 2.0
 
 # ---- Each series' own model ----
 

@@ -7,10 +7,31 @@ import numpy as np
 
 from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.linear_null import LinearNull
+from sklearn_causality._inference.result import Result
 from sklearn_causality._inference.terms import TimeTerm
 from sklearn_causality._tables.series import SeriesSet
 
 _NAMES_SHOWN = 6
+
+
+def verdict(pvalue: float, level: float = 0.05) -> str:
+    """Put a p-value in words."""
+    found = "significant" if pvalue <= level else "not significant"
+    return f"{pvalue:.3g} ({found} at level {level:g})"
+
+
+def result_lines(result: Result) -> dict[str, str]:
+    """Return the lines of a summary that describe a test."""
+    details = [result.test]
+    if result.degrees_of_freedom:
+        freedom = ", ".join(f"{each:.4g}" for each in result.degrees_of_freedom)
+        details.append(f"F({freedom}) = {result.statistic:.4g}")
+    elif result.n_resamples:
+        details.append(f"statistic {result.statistic:.4g}, {result.n_resamples} resamples")
+    if result.n_samples:
+        details.append(f"{result.n_samples} rows")
+    null_model = {"null model": result.null_model} if result.null_model else {}
+    return {"test": "; ".join(details), **null_model, "p-value": verdict(result.pvalue)}
 
 
 def describe_null(checked: CheckedSeries, null: LinearNull, same_time: bool) -> str:

@@ -22,13 +22,13 @@ from sklearn_causality._inference.short_groups import are_short
 from sklearn_causality._inference.wald_test import at_the_extremes, log_pvalues, nested_ends, wald
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.least_squares import block_coordinates, log_ratio
+from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags, OpenLags
-from sklearn_causality._tables.rows import TooFewRowsError
 from sklearn_causality._tables.series import SeriesSet
 
 
-def all_pairs(series: SeriesSet, request: Lags | OpenLags, effects: list[int]) -> tuple[Array, Array] | None:
-    """Return the measures and log p-values, [cause, effect], each given all other series."""
+def all_pairs(series: SeriesSet, request: Lags | OpenLags, effects: list[int]) -> tuple[Array, Array, Array] | None:
+    """Return the measures, log p-values and rows, [cause, effect], each given all other series."""
     places = list(range(len(series.names)))
     # A cause's lags must be among those that it has as side information in the other pairs.
     beyond = isinstance(request, Lags) and request.for_test().cause[-1] > min(request.null, request.restricted) and not request.scan
@@ -42,10 +42,10 @@ def all_pairs(series: SeriesSet, request: Lags | OpenLags, effects: list[int]) -
         if not (lags.check and checked.own[effect].too_smooth):
             gaps = b"" if checked.observed is None else checked.observed[:, effect].tobytes()
             alike.setdefault((lags, gaps), []).append(effect)
-    measures, logs = np.full((2, len(places), len(places)), np.nan)
+    measures, logs, counts = np.full((3, len(places), len(places)), np.nan)
     for (lags, _), members in alike.items():
         try:
-            measures[:, members] = _measures(checked, lags, roles, members)
+            measures[:, members], counts[:, members] = _measures(checked, lags, roles, members)
             _test(checked, lags, roles, members, places, logs)
             for cause in places if lags.check else ():
                 if checked.own[cause].narrow_band:
@@ -54,7 +54,7 @@ def all_pairs(series: SeriesSet, request: Lags | OpenLags, effects: list[int]) -
         except TooFewRowsError:
             measures[:, members] = np.nan
     measures[np.isnan(logs)] = np.nan
-    return measures[:, effects], at_the_extremes(measures, logs)[:, effects]
+    return measures[:, effects], at_the_extremes(measures, logs)[:, effects], counts[:, effects]
 
 
 def _plans(series: SeriesSet, request: Lags | OpenLags, effects: list[int]) -> list[Lags]:
@@ -83,19 +83,19 @@ def _blocks(fit: LinearFit, causes: list[int]) -> Array | None:
     return blocks if fit.weights[first:].any(axis=1).all() else None
 
 
-def _measures(checked: CheckedSeries, lags: Lags, roles: Roles, effects: list[int]) -> Array:
+def _measures(checked: CheckedSeries, lags: Lags, roles: Roles, effects: list[int]) -> tuple[Array, int]:
     plain = Lags(lags.cause, lags.restricted, lags.restricted)
     sources = roles.sources(plain, lags.restricted)
     fit = LinearFit(checked, build_design(checked, LinearNull(lags.restricted), effects[0], sources))
     blocks, n_rows = _blocks(fit, roles.causes), len(fit.basis)
     # Where lags are left out, each cause has rows of its own between the gaps.
     if blocks is None or (checked.observed is not None and len(lags.cause) < lags.restricted):
-        return np.full((len(roles.causes), len(effects)), np.nan)
+        return np.full((len(roles.causes), len(effects)), np.nan), 0
     gains = (block_coordinates(fit.weights, blocks) @ fit.explained[:, effects]).transpose(0, 2, 1)
     unexplained = np.broadcast_to((fit.noise[effects] * fit.dof)[:, None], (*gains.shape[:2], 1))
     errors = np.cumsum(np.concatenate([unexplained, gains[..., ::-1] ** 2], axis=-1), axis=-1)[..., ::-1]
     ends = nested_ends(np.array(lags.cause), lags.scan)
-    return log_ratio(errors[..., 0], least_bic(errors[..., ends], ends, n_rows), n_rows)
+    return log_ratio(errors[..., 0], least_bic(errors[..., ends], ends, n_rows), n_rows), n_rows
 
 
 def _test(checked: CheckedSeries, lags: Lags, roles: Roles, effects: list[int], causes: list[int], logs: Array) -> None:

@@ -91,7 +91,7 @@ def linear_test(series: SeriesSet, lags: Lags, measure: float) -> Result:
         float(np.exp(logs[best])),
         float(logs[best]),
         float(tests.statistic[0, 0, best]),
-        "robust Wald test" + f" of the best of {len(ends)} orders, {tested_lags[count - 1]}" * (len(ends) > 1),
+        "robust Wald test" + f" at order {tested_lags[count - 1]}, allowing for the {len(ends)} orders tried" * (len(ends) > 1),
         (int(count), float(tests.dof[0, 0, best])),
         n_samples=len(design.steps),
         sign=scored.sign(count),

@@ -34,8 +34,8 @@ from sklearn_causality._inference.wald_test import (
 from sklearn_causality._numerics.device import Array, row_slices
 from sklearn_causality._numerics.least_squares import log_ratio
 from sklearn_causality._numerics.rolling import SingularWindowsError, WindowFits
+from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags
-from sklearn_causality._tables.rows import TooFewRowsError
 from sklearn_causality._tables.series import SeriesSet
 
 # Row products take the square of the columns; wider models gain nothing from sharing them.

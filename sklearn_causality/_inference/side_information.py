@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sklearn_causality._inference import constants as tuned
+from sklearn_causality._inference.checked_series import with_gaps_bridged
 from sklearn_causality._inference.lag_choice import ScreenedPast
 from sklearn_causality._inference.lag_order import longest_order
 from sklearn_causality._inference.procedure import Procedure
@@ -18,7 +19,11 @@ from sklearn_causality._tables.series import SeriesSet
 
 def conditions_on_all(series: SeriesSet, request: Lags | OpenLags, procedure: Procedure) -> bool:
     """Tell whether a pair's side information can simply be every other series."""
-    if series.sparse.any():
+    places = list(range(len(series.names)))
+    if len(_overlapping(series, int(series.counts.argmax()))) < len(places):
+        return False
+    # Given all the others, no member of an identity has anything to add.
+    if len(places) > 2 and series.distinct(places) != places:
         return False
     rows_a_column = tuned.ROWS_PER_INSTRUMENT if are_short(series.timeline.group) else tuned.ROWS_PER_COLUMN
     columns = len(series.names) * (request.null if isinstance(request, Lags) else 1 + tuned.LAG_MARGIN)
@@ -46,8 +51,7 @@ def side_information(
     true driver could crowd it out, and then be credited with its effect.
     """
     lags = request if isinstance(request, Lags) else None
-    # Conditioning on a sparse series would cost every pair most of its rows.
-    places = sorted({effect, *np.flatnonzero(~series.sparse).tolist()})
+    places = _overlapping(series, effect)
     order = min(longest_order(series, places, 4), tuned.MOST_GIVEN_LAGS) if lags is None else lags.null
     history = read_history(series, places, order)
     if history is None:
@@ -81,5 +85,32 @@ def side_information(
         columns = screened(cause) if cause in owners[needed] else needed
         strongest_first = dict.fromkeys(jointly + owners[columns].tolist())
         given = [place for place in strongest_first if place not in (effect, cause)][:room]
+        given = _without_identity(series, effect, given, cause)
         chosen.append(SideInformation(sorted(given), float(evidence[cause]) * applies))
     return chosen
+
+
+def _overlapping(series: SeriesSet, effect: int) -> list[int]:
+    """Return the effect and the series that, all together, leave it more than half of its rows."""
+    if not series.has_gaps:
+        return list(range(len(series.names)))
+    known = ~np.isnan(with_gaps_bridged(series).values)
+    places, common = {effect}, known[:, effect]
+    for place in np.argsort(-series.counts, kind="stable").tolist():
+        if not series.sparse[place] and 2 * (common & known[:, place]).sum() > known[:, effect].sum():
+            places.add(place)
+            common = common & known[:, place]
+    return sorted(places)
+
+
+def _without_identity(series: SeriesSet, effect: int, given: list[int], cause: int) -> list[int]:
+    """Drop the weakest side information that, with other series, adds up to the cause."""
+
+    def adds(others: list[int]) -> bool:
+        return cause in series.distinct([*others, cause])
+
+    # A plain copy stays: the cause then really has nothing to add.
+    while given and not adds([effect, *given]) and all(adds([place]) for place in (effect, *given)):
+        needed = next((at for at in reversed(given) if adds([effect, *(set(given) - {at})])), given[-1])
+        given = [place for place in given if place != needed]
+    return given

@@ -44,7 +44,8 @@ def without_wrapping(data: Any, name: str) -> Any:
             f"{name} is of type {kind.removeprefix('builtins.')}, which is no plain array, list or "
             f"eager data frame, so its dates and names cannot be read. Convert it first: {remedy}."
         )
-    return to_host(data) if _is_dispatched(data) else data
+    # A tensor that needs gradients refuses NumPy, with or without dispatch.
+    return to_host(data) if _is_dispatched(data) or getattr(data, "requires_grad", False) else data
 
 
 def device_of(X: Any) -> Device:
@@ -53,7 +54,11 @@ def device_of(X: Any) -> Device:
     if not _is_dispatched(X):
         return Device(memory=memory)
     compat = import_extra("array_api_compat", "gpu")
-    return Device(compat.array_namespace(X).__name__, compat.device(X), memory)
+    xp, handle = compat.array_namespace(X), compat.device(X)
+    # Sums of squares need double precision, so a device without it leaves the work to the host.
+    if "float64" not in xp.__array_namespace_info__().dtypes(device=handle):
+        return Device(memory=memory)
+    return Device(xp.__name__, handle, memory)
 
 
 def _conversion(data: Any) -> str | None:

@@ -18,6 +18,8 @@ from sklearn_causality._tables.table import (
 )
 from sklearn_causality._tables.timeline import Timeline, read_timeline
 
+_FEW_ROWS = 200
+
 
 def read_series(
     table: Table,
@@ -73,7 +75,7 @@ def read_series(
         columns.insert(0, (target[1], target[0]))
     values = np.empty((table.n_rows, len(columns)), order="F")
     for place, (name, column) in enumerate(columns):
-        numbers = _symbol_codes(column) if symbols else _finite_numbers(column, name, table)
+        numbers = _symbol_codes(column, name) if symbols else _finite_numbers(column, name, table)
         values[:, place] = numbers[timeline.order]
     return SeriesSet(
         values=values,
@@ -141,14 +143,21 @@ def _finite_numbers(values: Array, name: Column, table: Table) -> Array:
     return numbers
 
 
-def _symbol_codes(values: Array) -> Array:
+def _symbol_codes(values: Array, name: Column) -> Array:
     present = ~is_missing(values)
     labels = values[present]
     if labels.dtype == object:
         text = any(isinstance(label, str) for label in labels)
         labels = labels.astype(str if text else np.float64)
     codes = np.full(len(values), np.nan)
-    codes[present] = np.unique(labels, return_inverse=True)[1]
+    symbols, codes[present] = np.unique(labels, return_inverse=True)
+    # Counts may be nearly all different in a few rows; amounts are so in any number of them.
+    amounts = symbols.dtype.kind == "f" and (symbols % 1).any()
+    if 2 * len(symbols) > len(labels) and (amounts or len(labels) > _FEW_ROWS):
+        raise ValueError(
+            f"Column {name!r} has {len(symbols)} different values in {len(labels)} rows, so they are "
+            "no symbols. For continuous values use method='bins' or method='knn'."
+        )
     return codes
 
 

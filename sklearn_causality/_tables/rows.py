@@ -16,16 +16,13 @@ from sklearn_causality._tables.columns import (
     control_columns,
     stack,
 )
+from sklearn_causality._tables.empty_rows import TooFewRowsError, refuse_recurring_empty_rows
 from sklearn_causality._tables.question import Question, Source
 from sklearn_causality._tables.series import SeriesSet
 
 MOST_CELLS = 2**28
 MOST_COLUMNS = 5000
 _SPARE_ROWS = 2
-
-
-class TooFewRowsError(ValueError):
-    """The complete rows cannot carry the model."""
 
 
 @dataclass(frozen=True)
@@ -230,6 +227,7 @@ def refuse_oversize(series: SeriesSet, order: int, width: int, n_parameters: int
 
 def too_few_rows(series: SeriesSet, order: int, usable: int, n_parameters: int) -> ValueError:
     """Return the error for a model that the complete rows cannot carry."""
+    refuse_recurring_empty_rows(series)
     needed = n_parameters + _SPARE_ROWS
     gaps = np.isnan(series.values).sum(axis=0)
     worst = int(gaps.argmax())
@@ -238,5 +236,5 @@ def too_few_rows(series: SeriesSet, order: int, usable: int, n_parameters: int) 
         f"that are complete after {order} lags, but only {usable} are "
         f"(n_samples={len(series.values)}). "
         + (f"Column {series.names[worst]!r} has {gaps[worst]} empty values. " if gaps.any() else "")
-        + "Use more rows, fewer lags or fewer series."
+        + ("Fill or drop that column, or use fewer lags." if 2 * gaps[worst] > len(series.values) else "Use more rows, fewer lags or fewer series.")
     )

@@ -28,9 +28,3 @@ class BaseAnalysis(MetaEstimatorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def verdict(pvalue: float, level: float = 0.05) -> str:
-    """Put a p-value in words."""
-    found = "significant" if pvalue <= level else "not significant"
-    return f"{pvalue:.3g} ({found} at level {level:g})"

@@ -10,12 +10,13 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_causality._inference.corrections import adjust
+from sklearn_causality._inference.describe import verdict
 from sklearn_causality._inference.persistence import has_persistent_cause
 from sklearn_causality._inference.result import warn
 from sklearn_causality._parameters import check_count, check_positive
 from sklearn_causality._summary import labelled_lines
 from sklearn_causality._tables.lags import Lags
-from sklearn_causality.analyses._base import BaseAnalysis, verdict
+from sklearn_causality.analyses._base import BaseAnalysis
 from sklearn_causality.analyses._nesting import measures_in, refuse_grid_over, with_settings
 from sklearn_causality.analyses._parallel import Runner
 from sklearn_causality.analyses._testing import Tested, Tester, refine_smallest_pvalues, split_test

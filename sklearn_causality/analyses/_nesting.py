@@ -58,15 +58,15 @@ def with_settings(estimator: Any, **settings: Any) -> Any:
     return rebuilt(estimator, change)
 
 
-def with_choices_fixed(fitted: Any) -> Any:
+def with_choices_fixed(fitted: Any, for_other_rows: bool = False) -> Any:
     """Return an unfitted copy in which searches and automatic choices are replaced by results."""
     if is_search(fitted):
-        return with_choices_fixed(fitted.best_estimator_)
+        return with_choices_fixed(fitted.best_estimator_, for_other_rows)
     if isinstance(fitted, Pipeline):
-        return clone(fitted).set_params(**{fitted.steps[-1][0]: with_choices_fixed(fitted[-1])})
+        return clone(fitted).set_params(**{fitted.steps[-1][0]: with_choices_fixed(fitted[-1], for_other_rows)})
     if isinstance(fitted, FrozenEstimator):
-        return with_choices_fixed(fitted.estimator)
-    return fitted._with_choices_fixed()
+        return with_choices_fixed(fitted.estimator, for_other_rows)
+    return fitted._with_choices_fixed(for_other_rows)
 
 
 def measures_in(estimator: Any) -> Iterator[BaseMeasure]:

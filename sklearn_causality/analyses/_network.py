@@ -20,6 +20,11 @@ from sklearn_causality.plotting import plot_graph, plot_heat_map
 LINKS_SHOWN = 15
 
 
+def as_names(names: list[Any]) -> Array:
+    """Make a column of names, in which a two-level name is one value."""
+    return np.array(names) if all(isinstance(name, str) for name in names) else np.fromiter(names, object)
+
+
 class BaseLinks(BaseAnalysis):
     """The parameters and results that a network and a selector share."""
 
@@ -73,7 +78,8 @@ class BaseLinks(BaseAnalysis):
         Returns
         -------
         data frame
-            One row a pair: cause, effect, measure, pvalue, adjusted_pvalue, score, significant.
+            One row a pair: cause, effect, measure, pvalue, adjusted_pvalue, score, n_samples,
+            significant.
         """
         return self._frame(self._links())
 
@@ -82,6 +88,8 @@ class BaseLinks(BaseAnalysis):
             # Format 1 kept the names of constant series, and no other warning.
             state = dict(state)
             state["_cautions"] = [(CONSTANT, name) for name in state.pop("_constants")]
+            # Nor did it count the rows.
+            state["n_samples_"] = np.zeros(state["pvalues_"].shape, dtype=int)
         super().__setstate__(state)
 
     def _pair_estimator(self) -> Any:
@@ -93,9 +101,9 @@ class BaseLinks(BaseAnalysis):
         links = find_links(estimator, X, y, self.conditioning, self.correction, self.level, runner)
         shape = (len(links.names),) if y is not None else links.measures.shape
         self.names_, self._cautions, self._arrow = links.names, links.cautions, links.arrow
-        self.measures_, self.pvalues_, self.adjusted_pvalues_, self.scores_ = (
+        self.measures_, self.pvalues_, self.adjusted_pvalues_, self.scores_, self.n_samples_ = (
             matrix.reshape(shape)
-            for matrix in (links.measures, links.pvalues, links.adjusted, links.scores)
+            for matrix in (links.measures, links.pvalues, links.adjusted, links.scores, links.n_samples)
         )
         return links
 
@@ -107,12 +115,13 @@ class BaseLinks(BaseAnalysis):
         effects = self._effect_names()
         tested = ~np.isnan(self.pvalues_.ravel())
         columns = {
-            "cause": np.repeat(self.names_, len(effects)),
-            "effect": np.tile(effects, len(self.names_)),
+            "cause": np.repeat(as_names(self.names_), len(effects)),
+            "effect": np.tile(as_names(effects), len(self.names_)),
             "measure": self.measures_,
             "pvalue": self.pvalues_,
             "adjusted_pvalue": self.adjusted_pvalues_,
             "score": self.scores_,
+            "n_samples": self.n_samples_,
             "significant": self.adjusted_pvalues_ <= self.level,
         }
         return {name: values.ravel()[tested] for name, values in columns.items()}
@@ -138,6 +147,8 @@ class CausalityNetwork(BaseLinks):
         Each pair's measure, p-value, and p-value after the correction.
     scores_ : ndarray of shape (n_series, n_series)
         The evidence for each link, for ranking; unlike resampled p-values it has no floor.
+    n_samples_ : ndarray of int, shape (n_series, n_series)
+        The rows behind each measure; 0 for a pair that was not fitted.
     adjacency_ : ndarray of bool, shape (n_series, n_series)
         Whether the adjusted p-value is at most ``level``.
     given_ : list of lists or None
@@ -199,8 +210,8 @@ class CausalityNetwork(BaseLinks):
         check_is_fitted(self)
         check_choice("kind", kind, ("heatmap", "graph"))
         if kind == "graph":
-            return plot_graph(self.measures_, self.adjacency_, self.names_, ax)
-        return plot_heat_map(self.measures_, self.adjacency_, self.names_, ax)
+            return plot_graph(self.measures_, self.adjacency_, [*map(str, self.names_)], ax)
+        return plot_heat_map(self.measures_, self.adjacency_, [*map(str, self.names_)], ax)
 
     def to_networkx(self) -> Any:
         """Export the significant links.
@@ -214,6 +225,6 @@ class CausalityNetwork(BaseLinks):
         graph = import_extra("networkx", "networkx").DiGraph()
         graph.add_nodes_from(self.names_)
         for at in np.flatnonzero(links.pop("significant")):
-            edge = {name: values[at].item() for name, values in links.items()}
+            edge = {name: values[at : at + 1].tolist()[0] for name, values in links.items()}
             graph.add_edge(edge.pop("cause"), edge.pop("effect"), **edge)
         return graph

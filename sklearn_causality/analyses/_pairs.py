@@ -1,9 +1,7 @@
 """Testing many causes of many effects: the engine of networks and of selection."""
 
-from copy import copy, deepcopy
+from copy import copy
 from dataclasses import dataclass
-from functools import partial
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -11,107 +9,65 @@ import numpy as np
 from sklearn_causality._inference.corrections import adjust
 from sklearn_causality._inference.result import CONSTANT, Caution
 from sklearn_causality._inference.side_information import (
-    SideInformation,
     conditions_on_all,
-    side_information,
 )
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._parameters import check_choice, check_positive
+from sklearn_causality._tables.empty_rows import refuse_recurring_empty_rows
+from sklearn_causality._tables.lags import OpenLags
 from sklearn_causality._tables.roles import free_columns
 from sklearn_causality._tables.series import SeriesSet
 from sklearn_causality._tables.table import Table
-from sklearn_causality._threads import one_blas_thread
 from sklearn_causality.analyses._nesting import (
     first_measure,
     is_search,
     measures_in,
     refuse_grid_over,
-    with_settings,
 )
 from sklearn_causality.analyses._parallel import Runner
+from sklearn_causality.analyses._study import Study, evaluate_pairs
 from sklearn_causality.analyses._testing import (
-    MOST_EVIDENCE,
-    Tested,
-    Tester,
-    refine_smallest_pvalues,
     split_test,
 )
 from sklearn_causality.analyses._wrapped import (
-    Fitted,
-    fit_wrapped,
     oldest_first,
     timeline_of,
     without_transformers,
 )
-from sklearn_causality.measures._fast_paths import fast_paths_of, overrides
+from sklearn_causality.measures._fast_paths import overrides
 
 MOST_SERIES = 2000
-_CAUSES_A_TASK = 32
 # The parameters that say which series there are, and so must be the same in every fit.
 _READ_ROLES = ("given", "controls", "time", "groups", "kind")
 _NO_SIDE_INFORMATION = "The series {} are empty in most rows, and so are no side information."
 _COSTLY_ROWS = "The series {} are empty in most rows, and so cost every pair those rows."
+_EMPTY = "The series {} have no values, so their pairs are NaN. A trailing separator adds such a column."
+_BLENDS = (
+    "The series {} are sums of multiples of others, up to rounding. Given all the rest, none of "
+    "those has anything to add, so a link may be missed, or credited to another of them. Drop one."
+)
 _REPEATS = (
     "The series {} repeat others. A series cannot add to its own copy, so links from either can be "
     "missed. Drop the repeats."
 )
 
-Pairs = tuple[int, list[int]]
 
 
 @dataclass(frozen=True)
 class Links:
-    """Results by [cause, effect], with NaN where the two are one series."""
+    """Results by [cause, effect], with NaN where the two are one series or cannot be tested."""
 
-    names: list[str]
+    names: list[Any]
     columns: list[int]
     measures: Array
     pvalues: Array
     adjusted: Array
     scores: Array
-    given: list[list[list[str]]] | None
+    n_samples: Array
+    given: list[list[list[Any]]] | None
     cautions: list[Caution]
     arrow: str
     transformers: list[Any]
-
-
-@dataclass(frozen=True)
-class _Study:
-    """Everything that a worker needs. Series are named by their position in ``series``."""
-
-    estimator: Any
-    series: SeriesSet
-    always: list[int]
-    conditioning: str
-    # A search, or a subclass's own fit, gets the table itself, and the series' columns in it.
-    table: tuple[Any, Any, list[Any]] | None
-
-    def test(self, tester: Tester, task: Pairs) -> list[tuple[Tested, list[int]]]:
-        effect, causes = task
-        everything = list(range(len(self.series.names))) if self.conditioning == "all" else []
-        sides = [SideInformation(everything)] * len(causes)
-        if self.conditioning == "auto":
-            measure = first_measure(self.estimator)
-            lags = measure._requested_lags(len(self.series.values))
-            sides = side_information(self.series, effect, causes, lags, measure._procedure())
-        results = []
-        for cause, side in zip(causes, sides, strict=True):
-            given = sorted({*self.always, *side.given} - {effect, cause})
-            outcome = tester(self._fit(effect, cause, given))
-            results.append((outcome._replace(score=outcome.score + side.evidence), given))
-        return results
-
-    def _fit(self, effect: int, cause: int, given: list[int]) -> Fitted:
-        if self.table is None:
-            series = self.series.select(effect, given, [cause])
-            measure = deepcopy(self.estimator)._fit_series(series)
-            return Fitted(measure, measure, series, {})
-        X, y, columns = self.table
-        named = [columns[place] for place in given]
-        estimator = with_settings(
-            self.estimator, effect=columns[effect], cause=columns[cause], given=named
-        )
-        return fit_wrapped(estimator, X, y)
 
 
 def find_links(
@@ -140,16 +96,22 @@ def find_links(
         if series.constant[place]
     ]
 
-    # Constant series keep measure 0 and p-value 1, and take no part in the other pairs.
-    live = np.flatnonzero(~series.constant)
+    # Constant series keep measure 0 and p-value 1. They and empty ones take no part in other pairs.
+    empty = (series.counts == 0) & np.isin(np.arange(len(columns)), nodes)
+    cautions += [(_EMPTY, series.names[place]) for place in np.flatnonzero(empty)]
+    live = np.flatnonzero(~series.constant & ~empty)
     is_node, is_effect = np.isin(live, nodes), np.isin(live, effects)
     wanted = is_effect[:, None] & is_node & ~np.eye(len(live), dtype=bool)
     pairs = np.argwhere(wanted)[:, ::-1]
-    results = np.zeros((3, len(columns), len(columns)))
+    results = np.zeros((4, len(columns), len(columns)))
     results[1] = 1.0
+    # Two-level names stay what they are; others are text.
+    names = [table.names[at] if at >= 0 and isinstance(table.names[at], tuple) else name for at, name in zip(columns, series.names, strict=True)]
     given = None
     if len(pairs):
-        active = series.select(live[0], [], live[1:].tolist()) if series.constant.any() else series
+        active = series.select(live[0], [], live[1:].tolist()) if len(live) < len(columns) else series
+        if isinstance(lags, OpenLags):
+            refuse_recurring_empty_rows(active)
         if not procedure.conditional:
             conditioning = "none"
         elif conditioning == "auto" and conditions_on_all(active, lags, procedure):
@@ -161,26 +123,28 @@ def find_links(
         labels = [None if columns[place] < 0 else table.label(columns[place]) for place in live]
         always = np.flatnonzero(~is_node & ~is_effect).tolist()
         needs_table = is_search(estimator) or overrides(measure, "fit", since="_fit_series")
-        study = _Study(
+        study = Study(
             estimator, active, always, conditioning, (X, y, labels) if needs_table else None
         )
-        found, chosen = _test_all(study, tester, pairs, correction, level, runner)
+        found, chosen, raised = evaluate_pairs(study, tester, pairs, correction, level, runner)
+        cautions += raised
         results[:, live[pairs[:, 0]], live[pairs[:, 1]]] = found
         if conditioning == "auto":
-            names = {
-                tuple(pair): [active.names[place] for place in places]
+            listed = {
+                tuple(pair): [names[live[place]] for place in places]
                 for pair, places in zip(live[pairs].tolist(), chosen, strict=True)
             }
-            given = [[names.get((cause, effect), []) for effect in effects] for cause in nodes]
-    results[:, np.eye(len(columns), dtype=bool)] = np.nan
-    measures, pvalues, scores = results[:, nodes][:, :, effects]
+            given = [[listed.get((cause, effect), []) for effect in effects] for cause in nodes]
+    results[:, np.eye(len(columns), dtype=bool) | empty | empty[:, None]] = np.nan
+    measures, pvalues, scores, counts = results[:, nodes][:, :, effects]
     return Links(
-        [series.names[place] for place in nodes],
+        [names[place] for place in nodes],
         [columns[place] for place in nodes],
         measures,
         pvalues,
         adjust(pvalues, correction),
         scores,
+        np.nan_to_num(counts).astype(int),
         given,
         cautions,
         "↔" if lags.same_time else "→",
@@ -205,7 +169,11 @@ def _poor_side_information(series: SeriesSet, nodes: list[int], conditioning: st
         message = _NO_SIDE_INFORMATION if conditioning == "auto" else _COSTLY_ROWS
         return [(message, series.names[place]) for place in np.flatnonzero(series.sparse)]
     kept = series.distinct(nodes)
-    return [(_REPEATS, series.names[place]) for place in nodes if place not in kept]
+    return [
+        (_BLENDS if all(len(series.distinct([at, place])) == 2 for at in kept) else _REPEATS, series.names[place])
+        for place in nodes
+        if place not in kept
+    ]
 
 
 def _read_nodes(measure: Any, table: Table, y: Any) -> tuple[SeriesSet, list[int], list[int]]:
@@ -226,48 +194,3 @@ def _read_nodes(measure: Any, table: Table, y: Any) -> tuple[SeriesSet, list[int
     return reader._read(table, y), columns, nodes
 
 
-def _test_all(
-    study: _Study,
-    tester: Tester,
-    pairs: Array,
-    correction: str | None,
-    level: float,
-    runner: Runner,
-) -> tuple[Array, list[list[int]]]:
-    """Return each pair's measure, p-value and score, and its side information if it was chosen."""
-    effects = np.unique(pairs[:, 1]).tolist()
-    # Measure, p-value and score, by pair.
-    found = np.full((3, len(pairs)), np.nan)
-    if study.conditioning == "all" and study.table is None and not tester.always_resample:
-        lags = study.estimator._requested_lags(len(study.series.values))
-        with one_blas_thread():
-            scanned = fast_paths_of(study.estimator).pairs(study.series, lags, effects)
-        if scanned is not None:
-            index = pairs[:, 0], np.searchsorted(effects, pairs[:, 1])
-            measures, logs = (matrix[index] for matrix in scanned)
-            found[:] = measures, np.exp(logs), np.minimum(np.abs(logs), MOST_EVIDENCE)
-    left = np.flatnonzero(np.isnan(found[0]))
-    if not len(left):
-        return found, []
-
-    def run(wanted: Array, tester: Tester) -> list[tuple[Tested, list[int]]]:
-        parts = []
-        for effect, group in groupby(wanted.tolist(), key=lambda pair: pair[1]):
-            causes = [cause for cause, _ in group]
-            # A lone effect is cut finer, so that workers have something to share.
-            size = _CAUSES_A_TASK if len(effects) > 1 else -(-len(causes) // 8)
-            parts += [(effect, causes[at : at + size]) for at in range(0, len(causes), size)]
-        done = runner.map(partial(study.test, tester), parts, "pairs")
-        return [result for results in done for result in results]
-
-    outcomes, chosen = zip(*run(pairs[left], tester), strict=True)
-    found[0, left] = [outcome.measure for outcome in outcomes]
-    found[1, left] = refine_smallest_pvalues(
-        [outcome.result for outcome in outcomes],
-        lambda hidden, longer: [outcome for outcome, _ in run(pairs[left[hidden]], longer)],
-        tester,
-        correction,
-        level,
-    )
-    found[2, left] = [outcome.score for outcome in outcomes]
-    return found, list(chosen)

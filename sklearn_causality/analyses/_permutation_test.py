@@ -5,14 +5,16 @@ from typing import Any, Self
 
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_causality._inference.describe import result_lines
 from sklearn_causality._inference.result import Result, warn
 from sklearn_causality._random import RandomState
 from sklearn_causality._summary import labelled_lines
 from sklearn_causality._threads import threads_for
-from sklearn_causality.analyses._base import BaseAnalysis, verdict
+from sklearn_causality.analyses._base import BaseAnalysis
 from sklearn_causality.analyses._parallel import Runner
 from sklearn_causality.analyses._resampling import Resampling
 from sklearn_causality.analyses._wrapped import fit_wrapped
+from sklearn_causality.measures._fast_paths import overrides
 from sklearn_causality.plotting import plot_null_distribution
 
 
@@ -23,11 +25,12 @@ class PermutationTest(BaseAnalysis):
     ----------
     estimator : measure, Pipeline or search
         A measure, a pipeline that ends in one, or a search over either.
-    method : {"auto", "shuffle", "shift"}, default="auto"
-        "auto" is the measure's own test, which holds its level on time series. "shuffle" tunes
-        once, then shuffles the cause and recomputes the measure, as Zaremba and Aste do; "shift"
-        rotates the cause instead. Those two reject far too often when the cause depends on the
-        effect's past or on the side information.
+    method : {"auto", "residual", "shuffle", "shift"}, default="auto"
+        "auto" is the measure's own test, which is fast and has the most power. "residual" fits the
+        measure itself again on series drawn from the null model. Both hold their level on time
+        series. "shuffle" tunes once, then shuffles the cause and recomputes the measure, as Zaremba
+        and Aste do; "shift" rotates the cause instead. Those two reject far too often when the
+        cause depends on the effect's past or on the side information.
     n_permutations : int, default=999
         The number of resamples. The smallest p-value is 1 / (1 + n_permutations).
     n_jobs : int, default=None
@@ -122,16 +125,15 @@ class PermutationTest(BaseAnalysis):
         Returns
         -------
         str
-            The measure's own summary, then the test.
+            The measure, then this test in place of any that the measure has.
         """
         check_is_fitted(self)
-        lines = {
-            "test": f"{self.method}, {len(self.null_distribution_)} resamples",
-            "test p-value": verdict(self.pvalue_),
-        }
+        lines = result_lines(self.result_)
         if self.corrected_measure_ is not None:
             lines = {"bias-corrected": f"{self.corrected_measure_:.4g}", **lines}
-        return labelled_lines(self._measure.summary(), lines)
+        if overrides(self._measure, "summary", since="_summary"):
+            return labelled_lines(self._measure.summary(), lines)
+        return self._measure._summary(lines)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the null distribution and the observed statistic.

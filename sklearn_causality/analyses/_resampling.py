@@ -61,7 +61,9 @@ class Resampling:
             return surrogate_test(measure._measured(series), self.method)
         if self.method == "auto" and measure._has_own_test():
             return measure._procedure().test(series, measure.lag_plan_, fitted.searched)
-        return measure._procedure().residual_test(measure._measured(series), fitted.searched, refit=self.method == "residual")
+        return measure._procedure().residual_test(
+            measure._measured(series), fitted.searched, refit=self.method == "residual"
+        )
 
     def _draw(self, sampler: Sampler, batches: range) -> Array:
         # A batch's numbers depend on its position alone, not on who draws it.

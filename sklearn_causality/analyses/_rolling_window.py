@@ -9,14 +9,15 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_causality._inference.corrections import simes
+from sklearn_causality._inference.describe import verdict
 from sklearn_causality._inference.result import Caution, warn
 from sklearn_causality._numerics.device import Array, row_slices
 from sklearn_causality._parameters import check_choice, check_positive
 from sklearn_causality._summary import labelled_lines
 from sklearn_causality._tables.rows import MOST_CELLS
-from sklearn_causality.analyses._base import BaseAnalysis, verdict
+from sklearn_causality.analyses._base import BaseAnalysis
 from sklearn_causality.analyses._nesting import with_choices_fixed
-from sklearn_causality.analyses._network import LINKS_SHOWN, CausalityNetwork
+from sklearn_causality.analyses._network import LINKS_SHOWN, CausalityNetwork, as_names
 from sklearn_causality.analyses._parallel import Runner
 from sklearn_causality.analyses._testing import Tested, Tester, refine_smallest_pvalues, split_test
 from sklearn_causality.analyses._windows import Windows
@@ -45,7 +46,7 @@ class RollingWindow(BaseAnalysis):
         Where automatic lags, grids and searches are settled: in the first window, in each, or
         once on all rows, as Zaremba and Aste do. Only "all" lets later rows affect a window.
         What would hide a link that appears later stays open: the cause's order, up to the
-        settled reach, and ``KernelGeweke``'s alpha. A network always chooses within each window.
+        settled reach, and ``KernelGeweke``'s own grids. A network always chooses within each window.
     level : float, default=0.05
         The level at which a window counts as significant. A network applies its own.
     n_jobs : int, default=None
@@ -56,7 +57,8 @@ class RollingWindow(BaseAnalysis):
     Attributes
     ----------
     times_ : ndarray of shape (n_windows,)
-        The date of each window's last row (in local time), or its index.
+        The date of each window's last row, or its index. Dates with a time zone are ``datetime``
+        objects that keep it.
     measures_, pvalues_ : ndarray of shape (n_windows,)
         Each window's result; NaN where it has too few complete rows.
     significant_ : ndarray of bool, shape (n_windows,)
@@ -185,13 +187,13 @@ class RollingWindow(BaseAnalysis):
             "significant": self.significant_,
         }
         if self.measures_.ndim == 1:
-            return self._frame({"time": self.times_, **results})
+            return self._frame({"time": _as_column(self.times_), **results})
         causes, effects = np.nonzero(~np.eye(len(self.names_), dtype=bool))
         return self._frame(
             {
-                "time": np.repeat(self.times_, len(causes)),
-                "cause": np.tile(np.array(self.names_)[causes], len(self.times_)),
-                "effect": np.tile(np.array(self.names_)[effects], len(self.times_)),
+                "time": _as_column(np.repeat(self.times_, len(causes))),
+                "cause": np.tile(as_names(self.names_)[causes], len(self.times_)),
+                "effect": np.tile(as_names(self.names_)[effects], len(self.times_)),
                 **{name: values[:, causes, effects].ravel() for name, values in results.items()},
             }
         )
@@ -227,7 +229,7 @@ class RollingWindow(BaseAnalysis):
             first, tuned = windows.first_fit(estimator)
         self.link_ = tuned.measure.link_
         once = self.tune == "all" or (self.tune == "first" and windows.can_tune(tuned))
-        self.estimator_ = with_choices_fixed(tuned.estimator) if once else clone(estimator)
+        self.estimator_ = with_choices_fixed(tuned.estimator, self.tune == "first") if once else clone(estimator)
         self.measures_, self.pvalues_ = np.full((2, len(windows.stops)), np.nan)
         if hasattr(tuned.measure, "pvalue_") and not tester.always_resample:
             scanned = windows.scan(self.estimator_)
@@ -246,7 +248,7 @@ class RollingWindow(BaseAnalysis):
         self.measures_[left] = [outcome.measure for outcome in outcomes]
         self.pvalues_[left] = [outcome.result.pvalue for outcome in outcomes]
         if np.isnan(self.measures_).all():
-            # No window has enough rows; fitting one says how many are needed.
+            # No window could be tested; fitting one says why.
             tester(fit_wrapped(self.estimator_, *windows.rows(-1)))
         self.significant_ = self.pvalues_ <= self.level
         # Extra resamples depend on the other windows, so they serve the overall p-value alone.
@@ -297,3 +299,8 @@ class RollingWindow(BaseAnalysis):
             f"{self.names_[cause]} {self._arrow} {self.names_[effect]}": (cause, effect)
             for cause, effect in pairs
         }
+
+
+def _as_column(times: Array) -> Any:
+    """Hand over dates that have a time zone as a list, in which frame libraries recognise it."""
+    return times.tolist() if times.dtype == object else times

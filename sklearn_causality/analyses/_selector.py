@@ -34,7 +34,7 @@ class CausalSelector(SelectorMixin, BaseLinks):
     ----------
     names_ : list of str
         The candidates: the columns with no other role.
-    measures_, pvalues_, adjusted_pvalues_, scores_ : ndarray of shape (n_candidates,)
+    measures_, pvalues_, adjusted_pvalues_, scores_, n_samples_ : ndarray of shape (n_candidates,)
         As in :class:`CausalityNetwork`, for each candidate.
     support_ : ndarray of bool, shape (n_columns,)
         The columns that are kept.
@@ -94,7 +94,7 @@ class CausalSelector(SelectorMixin, BaseLinks):
         table.record(self, reset=False)
         if not self.support_.any():
             warnings.warn("No features were selected: no column drives y.", stacklevel=2)
-            return X[[]] if table.library == "pandas" else np.empty((table.n_rows, 0))
+            return table.native[[]] if table.library == "pandas" else np.empty((table.n_rows, 0))
         return table.frame[:, np.flatnonzero(self.support_).tolist()].to_native()
 
     def plot(self, ax: Any = None) -> Any:
@@ -110,9 +110,10 @@ class CausalSelector(SelectorMixin, BaseLinks):
         matplotlib Axes
             The axes drawn on.
         """
-        links = self._links()
+        check_is_fitted(self)
+        significant = self.adjusted_pvalues_ <= self.level
         title = f"Causes of {self._effect}"
-        return plot_bars(self.names_, self.measures_, links["significant"], "cause", title, ax)
+        return plot_bars([*map(str, self.names_)], self.measures_, significant, "cause", title, ax)
 
     def _effect_names(self) -> list[str]:
         return [self._effect]

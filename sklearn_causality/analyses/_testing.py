@@ -9,7 +9,7 @@ from sklearn.frozen import FrozenEstimator
 
 from sklearn_causality._inference.corrections import adjust
 from sklearn_causality._inference.resampling import standard_score
-from sklearn_causality._inference.result import Result, cautions_of
+from sklearn_causality._inference.result import Caution, Result, cautions_of
 from sklearn_causality._numerics.device import Array
 from sklearn_causality.analyses._nesting import first_measure, rebuilt
 from sklearn_causality.analyses._permutation_test import PermutationTest
@@ -21,14 +21,17 @@ MOST_EVIDENCE = 1e12
 
 
 class Tested(NamedTuple):
-    """A measure's value, the result of its test, and the evidence that links are ranked by."""
+    """A measure's value, the result of its test, the evidence to rank it by, and its rows."""
 
     measure: float
     result: Result
     score: float
+    n_samples: int = 0
 
 
-UNTESTED = Tested(np.nan, Result(np.nan, np.nan), np.nan)
+def untested(*cautions: Caution) -> Tested:
+    """Stand in for a fit that could not be made."""
+    return Tested(np.nan, Result(np.nan, np.nan, warnings=cautions), np.nan)
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,9 @@ class Tester:
         if hasattr(measure, "pvalue_") and not (self.always_resample or fitted.searched):
             evidence = getattr(measure, "evidence_", -np.log(max(measure.pvalue_, 1e-300)))
             result = Result(measure.pvalue_, -evidence, warnings=cautions_of(fitted.series))
-            return Tested(measure.measure_, result, min(evidence, MOST_EVIDENCE))
+            return Tested(measure.measure_, result, min(evidence, MOST_EVIDENCE), measure.n_samples_)
         result, null = self.resampling.run(fitted)
-        return Tested(measure.measure_, result, standard_score(result.statistic, null))
+        return Tested(measure.measure_, result, standard_score(result.statistic, null), measure.n_samples_)
 
 
 def split_test(estimator: Any) -> tuple[Any, Tester]:

@@ -1,19 +1,21 @@
 """Cutting a table into windows, and fitting an estimator in each."""
 
 from dataclasses import dataclass
+from datetime import UTC, tzinfo
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from sklearn_causality._inference.result import UntestableError
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._parameters import check_count
-from sklearn_causality._tables.rows import TooFewRowsError
+from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.table import Table
 from sklearn_causality._tables.timeline import Timeline
 from sklearn_causality._threads import one_blas_thread
-from sklearn_causality.analyses._testing import UNTESTED, Tested, Tester
+from sklearn_causality.analyses._testing import Tested, Tester, untested
 from sklearn_causality.analyses._wrapped import (
     Fitted,
     fit_wrapped,
@@ -48,9 +50,9 @@ class Windows:
         table = Table(X)
         timeline = timeline_of(estimator, table, y)
         clock, labels = _clock(table, timeline)
-        local = _local_times(table, timeline)
-        if local is not None:
-            labels = local[timeline.order[np.unique(clock, return_index=True)[1]]]
+        if zone := _zone(table, timeline):
+            moments = labels.astype("datetime64[us]").tolist()
+            labels = np.array([at and at.replace(tzinfo=UTC).astimezone(zone) for at in moments])
         if check_count("window", window, 2) > len(labels):
             raise ValueError(
                 f"window={window} is longer than the {len(labels)} time steps of X "
@@ -74,7 +76,7 @@ class Windows:
         for number in range(len(self.stops) - 1):
             try:
                 return number, fit_wrapped(estimator, *self.rows(number))
-            except TooFewRowsError:
+            except (TooFewRowsError, UntestableError):
                 continue
         return len(self.stops) - 1, fit_wrapped(estimator, *self.rows(-1))
 
@@ -93,14 +95,16 @@ class Windows:
             try:
                 outcomes.append(tester(fit_wrapped(estimator, *self.rows(number))))
             except TooFewRowsError:
-                outcomes.append(UNTESTED)
+                outcomes.append(untested())
+            except UntestableError as error:
+                outcomes.append(untested(error.caution))
         return outcomes
 
     def network(self, network: Any, number: int) -> Any:
         """Fit a network in one window; return the error if it falls in a gap of the data."""
         try:
             return clone(network).set_params(n_jobs=1, verbose=0)._fit_quietly(self.rows(number)[0])
-        except TooFewRowsError as error:
+        except (TooFewRowsError, UntestableError) as error:
             return error
 
     def scan(self, estimator: Any) -> tuple[Array, Array] | None:
@@ -133,12 +137,13 @@ def _clock(table: Table, timeline: Timeline) -> tuple[Array, Array]:
     return timeline.place, np.arange(timeline.place.max() + 1) if times is None else times
 
 
-def _local_times(table: Table, timeline: Timeline) -> Array | None:
-    """Return dates that have a time zone as their own clock shows them; rows are ordered in UTC."""
-    if getattr(table.index, "tz", None) is not None:
-        return table.index.tz_localize(None).to_numpy()
-    for position in timeline.columns if table.array is None else ():
-        column = table.frame.get_column(table.names[position])
-        if getattr(column.dtype, "time_zone", None):
-            return column.dt.replace_time_zone(None).to_numpy()
-    return None
+def _zone(table: Table, timeline: Timeline) -> tzinfo | None:
+    """Return the time zone of the dates, as the user's own object; rows are ordered in UTC."""
+    if timeline.zone is None:
+        return None
+    levels = getattr(table.index, "levels", [table.index])
+    zones = [getattr(level, "tz", None) for level in levels]
+    for position in timeline.columns:
+        if table.zone(position):
+            zones.insert(0, table.frame.get_column(table.names[position]).drop_nulls()[0].tzinfo)
+    return next(filter(None, zones))

@@ -26,7 +26,7 @@ Categories = dict[int, list[Category]]
 def column_names(estimator: BaseEstimator) -> list[str]:
     """Return the names seen in ``fit``, or x0, x1 and so on."""
     default = (f"x{column}" for column in range(estimator.n_features_in_))
-    return list(getattr(estimator, "feature_names_in_", default))
+    return list(getattr(estimator, "feature_names_in_", getattr(estimator, "_joined_names", default)))
 
 
 def read_training_rows(
@@ -38,6 +38,10 @@ def read_training_rows(
     """
     table = Table(X)
     table.record(estimator, True)
+    # scikit-learn keeps only names that are text, and a formula needs text.
+    estimator.__dict__.pop("_joined_names", None)
+    if all(isinstance(name, tuple) for name in table.names):
+        estimator._joined_names = ["_".join(filter(None, map(str, name))) for name in table.names]
     if table.n_rows < _FEWEST_ROWS:
         raise ValueError(f"A formula needs at least {_FEWEST_ROWS} rows; n_samples={table.n_rows}.")
     labelled = [column for column in table.non_numeric() if holds_categories(table, column)]

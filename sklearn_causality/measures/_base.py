@@ -18,6 +18,7 @@ from sklearn_causality._numerics.device import Array
 from sklearn_causality._parameters import check_choice
 from sklearn_causality._random import RandomState, draw_seed
 from sklearn_causality._summary import labelled_lines
+from sklearn_causality._tables.empty_rows import refuse_misaligned, refuse_recurring_empty_rows
 from sklearn_causality._tables.lags import Lags, OpenLags, parse_lags
 from sklearn_causality._tables.roles import read_series
 from sklearn_causality._tables.rows import LaggedRows, lagged_rows
@@ -61,7 +62,7 @@ class BaseMeasure(BaseEstimator, ABC):
         given: Columns = None,
         controls: Columns = None,
         lags: Any = "auto",
-        time: Column = None,
+        time: Columns = None,
         kind: str = "lagged",
         groups: Column = None,
         random_state: RandomState = 0,
@@ -148,6 +149,10 @@ class BaseMeasure(BaseEstimator, ABC):
             The question in words, the measure, and the rows and lags used.
         """
         check_is_fitted(self)
+        return self._summary(self._test_lines())
+
+    def _summary(self, test: dict[str, str]) -> str:
+        """Describe the measure, and then one test of it."""
         chosen = " (chosen from the data)" if isinstance(self.lags, str) else ""
         lines = {
             "measure": f"{self.measure_:.4g}",
@@ -155,7 +160,11 @@ class BaseMeasure(BaseEstimator, ABC):
             "lags": f"{self.lags_}{chosen}",
             "rows used": str(self.n_samples_),
         }
-        return labelled_lines(f"{type(self).__name__}: {self.question_}", lines)
+        return labelled_lines(f"{type(self).__name__}: {self.question_}", lines | test)
+
+    def _test_lines(self) -> dict[str, str]:
+        """Describe the measure's own test, if it has one."""
+        return {}
 
     def _read(self, table: Table, y: Any = None) -> SeriesSet:
         """Pick this measure's series from a table."""
@@ -181,6 +190,9 @@ class BaseMeasure(BaseEstimator, ABC):
         with threads_for(series.values.size):
             request = self._requested_lags(len(series.values))
             self._check_size(series, request)
+            refuse_misaligned(series)
+            if isinstance(request, OpenLags):
+                refuse_recurring_empty_rows(series)
             self.lag_plan_ = self._procedure().plan(series, request)
             rows = self._build_rows(series, self.lag_plan_)
             value = self._learn(rows, series)
@@ -232,8 +244,8 @@ class BaseMeasure(BaseEstimator, ABC):
         """Return the measure's mean with no link, where users should be shown it."""
         return None
 
-    def _with_choices_fixed(self) -> Self:
-        """Return an unfitted copy that keeps what the fit chose."""
+    def _with_choices_fixed(self, for_other_rows: bool) -> Self:
+        """Return an unfitted copy with the fit's choices, or those that suit other rows too."""
         automatic = isinstance(self.lags, str)
         return clone(self).set_params(**({"lags": self.lag_plan_} if automatic else {}))
 

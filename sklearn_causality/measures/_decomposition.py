@@ -41,7 +41,7 @@ def geweke_decomposition(
     given: Columns = None,
     controls: Columns = None,
     lags: int | str = "auto",
-    time: Column = None,
+    time: Columns = None,
     groups: Column = None,
 ) -> Decomposition:
     """Split the linear dependence of two series into both directions and the instantaneous part.

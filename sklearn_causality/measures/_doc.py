@@ -12,8 +12,9 @@ cause : column or list of columns, default=None
     has no other role.
 effect : column, default=None
     The column to explain. Leave it out to pass the series as ``y``.
-time : column, default=None
-    The column that orders the rows, where it is not a date index or the one date column.
+time : column or list of columns, default=None
+    What orders the rows, where it is not a date index or the one date column. In a list, such as
+    ``["year", "month"]``, the slowest column comes first.
 groups : column, default=None
     The column that marks separate recordings. Lags never cross them, and each has its own mean.
 random_state : int, RandomState, Generator or None, default=0
@@ -26,7 +27,8 @@ controls : column or list of columns, default=None
     values (months, weekdays) are one-hot encoded.
 lags : "auto", int, list of int or Lags, default="auto"
     An int p takes lags 1 to p of all series. A list takes exactly those lags of the cause, and
-    all lags of the other series up to the largest. "auto" chooses from the data.
+    all lags of the other series up to the largest. "auto" chooses from the data. A test
+    conditions on more where the data call for it, unless this is a :class:`Lags`.
 kind : {"lagged", "instantaneous"}, default="lagged"
     Test the cause's past, or its present given the past of all series.""",
     "max_rank": """\

@@ -18,7 +18,7 @@ class FastPaths:
 
     def pairs(
         self, series: SeriesSet, lags: Lags | OpenLags, effects: list[int]
-    ) -> tuple[Array, Array] | None:
+    ) -> tuple[Array, Array, Array] | None:
         """Test every series as a cause of each effect, given all other series.
 
         Parameters
@@ -33,7 +33,7 @@ class FastPaths:
         Returns
         -------
         tuple of ndarray of shape (n_series, n_effects), or None
-            The measures and the log p-values.
+            The measures, the log p-values, and the number of rows behind each measure.
         """
         return None
 

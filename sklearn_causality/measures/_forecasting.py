@@ -12,8 +12,9 @@ from sklearn.model_selection import KFold, check_cv
 from sklearn_causality._numerics.device import Array, Device
 from sklearn_causality._numerics.ridge import Folds
 from sklearn_causality._parameters import check_count
+from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.new_rows import rows_like
-from sklearn_causality._tables.rows import LaggedRows, Layout, TooFewRowsError
+from sklearn_causality._tables.rows import LaggedRows, Layout
 from sklearn_causality._tables.series import SeriesSet
 from sklearn_causality.measures._base import BaseMeasure
 

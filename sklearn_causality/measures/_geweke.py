@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
+from sklearn_causality._inference.describe import result_lines
 from sklearn_causality._inference.linear_pairs import all_pairs
 from sklearn_causality._inference.linear_procedure import LinearProcedure
 from sklearn_causality._inference.linear_test import linear_test
@@ -36,13 +37,14 @@ class Geweke(ForecastingMeasure):
     measure_ : float
         The log ratio of the two residual sums of squares.
     pvalue_ : float
-        The p-value to trust: a score test that allows for changing volatility, persistent
-        causes, short groups and automatic lags.
+        The p-value to trust: a robust Wald test against a null model that checks itself.
+    result_ : Result
+        The same, with the test's statistic, the link's sign, and what the null model holds.
     evidence_ : float
         What networks rank links by: -ln ``pvalue_``, exact where that rounds to 0. On short
         groups, whose test is too weak to rank with, it is the log likelihood ratio.
     f_statistic_, f_pvalue_ : float
-        The classical F test, which allows for none of those.
+        The classical F test, which assumes that the measure's lags leave white, even noise.
     {fitted}
 
     Examples
@@ -95,11 +97,10 @@ class Geweke(ForecastingMeasure):
     def _predict(self, design: Array, device: Device) -> Array:
         return design @ self._weights
 
-    def _details(self) -> dict[str, str]:
-        return {
-            "p-value": f"{self.pvalue_:.3g}",
-            "classical test": f"F = {self.f_statistic_:.4g}, p = {self.f_pvalue_:.3g}",
-        }
+    def _test_lines(self) -> dict[str, str]:
+        classical = f"F = {self.f_statistic_:.4g}, p = {self.f_pvalue_:.3g}"
+        caveat = "for comparison only: it takes the measure's lags to leave white, even noise"
+        return result_lines(self.result_) | {"classical test": f"{classical} ({caveat})"}
 
     def __fast_paths__(self) -> FastPaths:
         """Return the ways to test all pairs, or all windows, at once."""
@@ -120,7 +121,7 @@ class Geweke(ForecastingMeasure):
 class _LinearFastPaths(FastPaths):
     def pairs(
         self, series: SeriesSet, lags: Lags | OpenLags, effects: list[int]
-    ) -> tuple[Array, Array] | None:
+    ) -> tuple[Array, Array, Array] | None:
         return all_pairs(series, lags, effects)
 
     def windows(

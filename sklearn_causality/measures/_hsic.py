@@ -54,7 +54,7 @@ class HSIC(BaseMeasure):
         max_rank: int | str | None = "auto",
         cause: Columns = None,
         effect: Column = None,
-        time: Column = None,
+        time: Columns = None,
         groups: Column = None,
         random_state: RandomState = 0,
     ) -> None:

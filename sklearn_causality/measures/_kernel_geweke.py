@@ -56,7 +56,8 @@ class KernelGeweke(ForecastingMeasure):
     Attributes
     ----------
     measure_ : float
-        The log ratio of the restricted model's error to the full model's.
+        The log ratio of the restricted model's error to the full model's. With ``gamma=None`` it
+        is never below 0, since the full model may then ignore the cause.
     best_params_, restricted_params_ : dict
         The chosen ``alpha`` and ``gamma`` of the full and of the restricted model.
     cv_results_ : dict
@@ -87,7 +88,7 @@ class KernelGeweke(ForecastingMeasure):
         given: Columns = None,
         controls: Columns = None,
         lags: Any = "auto",
-        time: Column = None,
+        time: Columns = None,
         kind: str = "lagged",
         groups: Column = None,
         random_state: RandomState = 0,
@@ -152,10 +153,11 @@ class KernelGeweke(ForecastingMeasure):
     def _procedure(self) -> Procedure:
         return Procedure(MEAN, nonlinear=self.kernel == "rbf")
 
-    def _with_choices_fixed(self) -> Self:
-        # Alpha stays open, which costs little. With no link it is so large that it would hide
-        # one that appears later.
-        return super()._with_choices_fixed().set_params(gamma=self.best_params_.get("gamma"))
+    def _with_choices_fixed(self, for_other_rows: bool) -> Self:
+        # The kernel that suits rows with no link would hide one that appears in others. Alpha
+        # always stays open, which costs little.
+        fixed = super()._with_choices_fixed(for_other_rows)
+        return fixed if for_other_rows else fixed.set_params(gamma=self.best_params_.get("gamma"))
 
     def _check_size(self, series: SeriesSet, lags: Lags | OpenLags) -> None:
         resolve_rank(self.max_rank, len(series.values))
@@ -211,9 +213,10 @@ class KernelGeweke(ForecastingMeasure):
         ]
 
     def _ratio(self, restricted: RidgeSearch, full: RidgeSearch) -> float:
-        if self.error == "cv":
-            return float(log_ratio(restricted.cv_error, full.cv_error, 1.0))
-        return float(log_ratio(restricted.train_error, full.train_error, 1.0))
+        errors = [fit.cv_error if self.error == "cv" else fit.train_error for fit in (restricted, full)]
+        # A full model that chooses its own width may also choose to ignore the cause.
+        chooses = self.gamma is None and self.kernel == "rbf"
+        return float(log_ratio(errors[0], min(errors) if chooses else errors[1], 1.0))
 
     def _predict(self, design: Array, device: Device) -> Array:
         gamma = self.best_params_.get("gamma", 0.0)

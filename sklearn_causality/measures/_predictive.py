@@ -69,7 +69,7 @@ class PredictiveCausality(ForecastingMeasure):
         given: Columns = None,
         controls: Columns = None,
         lags: Any = "auto",
-        time: Column = None,
+        time: Columns = None,
         kind: str = "lagged",
         groups: Column = None,
         random_state: RandomState = 0,
@@ -106,13 +106,17 @@ class PredictiveCausality(ForecastingMeasure):
         restricted, full = (
             np.mean((actual - predicted) ** 2) for predicted in self._out_of_fold(rows, folds)
         )
-        return float(log_ratio(restricted, full, 1.0))
+        # The default full model, like KernelGeweke's, may choose to ignore the cause.
+        return float(log_ratio(restricted, min(restricted, full) if self.estimator is None else full, 1.0))
 
     def _procedure(self) -> Procedure:
         return Procedure(MEAN, own_links=self._forecast_links)
 
-    def _with_choices_fixed(self) -> Self:
-        return super()._with_choices_fixed().set_params(estimator=_tuned(self.estimator_))
+    def _with_choices_fixed(self, for_other_rows: bool) -> Self:
+        fixed = super()._with_choices_fixed(for_other_rows)
+        # As in KernelGeweke, the default kernel of rows with no link would hide one in others.
+        stays_open = for_other_rows and self.estimator is None
+        return fixed if stays_open else fixed.set_params(estimator=_tuned(self.estimator_))
 
     def _check_size(self, series: SeriesSet, lags: Lags | OpenLags) -> None:
         n_rows = len(series.values)

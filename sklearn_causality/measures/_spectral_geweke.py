@@ -6,6 +6,8 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_causality._inference.autoregression import fit_autoregression
+from sklearn_causality._inference.procedure import Procedure
+from sklearn_causality._inference.spectral_procedure import SpectralProcedure
 from sklearn_causality._parameters import check_count
 from sklearn_causality._random import RandomState
 from sklearn_causality._tables.question import Question
@@ -53,7 +55,7 @@ class SpectralGeweke(Geweke):
         given: Columns = None,
         controls: Columns = None,
         lags: Any = "auto",
-        time: Column = None,
+        time: Columns = None,
         kind: str = "lagged",
         groups: Column = None,
         random_state: RandomState = 0,
@@ -86,6 +88,9 @@ class SpectralGeweke(Geweke):
         """
         check_is_fitted(self)
         return plot_spectrum(self.frequencies_, self.spectrum_, self.link_, ax)
+
+    def _procedure(self) -> Procedure:
+        return SpectralProcedure()
 
     def _learn(self, rows: LaggedRows, series: SeriesSet) -> float:
         if self.lag_plan_.same_time:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils import Tags
 
 from sklearn_causality._inference.procedure import Procedure
 from sklearn_causality._inference.symbols import SymbolProcedure, symbol_states
@@ -11,8 +12,9 @@ from sklearn_causality._numerics.device import Array
 from sklearn_causality._parameters import check_choice, check_count
 from sklearn_causality._random import RandomState
 from sklearn_causality._tables.bins import binned
+from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags, OpenLags
-from sklearn_causality._tables.rows import LaggedRows, TooFewRowsError
+from sklearn_causality._tables.rows import LaggedRows
 from sklearn_causality._tables.series import SeriesSet
 from sklearn_causality._tables.table import Column, Columns
 from sklearn_causality.measures._base import BaseMeasure
@@ -67,7 +69,7 @@ class TransferEntropy(BaseMeasure):
         given: Columns = None,
         controls: Columns = None,
         lags: Any = "auto",
-        time: Column = None,
+        time: Columns = None,
         kind: str = "lagged",
         groups: Column = None,
         random_state: RandomState = 0,
@@ -159,6 +161,11 @@ class TransferEntropy(BaseMeasure):
 
     def _details(self) -> dict[str, str]:
         return {"estimator": f"{self.method}, in nats"}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = self.method == "discrete"
+        return tags
 
 
 def _refuse_long_search(n_rows: int, width: int) -> None:

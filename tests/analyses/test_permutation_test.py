@@ -3,6 +3,7 @@ import pytest
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 
+from sklearn_causality._inference.constants import STRENGTHS
 from sklearn_causality import (
     BaseMeasure,
     CausalityNetwork,
@@ -34,7 +35,7 @@ class Flat(BaseMeasure):
         return 1 + 1e-13 * rows.cause[0, 0]
 
 
-@pytest.mark.parametrize("method", ["auto", "shuffle", "shift"])
+@pytest.mark.parametrize("method", ["auto", "residual", "shuffle", "shift"])
 def test_pvalue_counts_the_resamples(chain, method):
     test = PermutationTest(Geweke(cause="z", effect="x"), method=method, n_permutations=73).fit(
         chain
@@ -61,16 +62,16 @@ def test_statistic_is_the_literal_bayes_factor():
     net = np.eye(300) - basis @ basis.T
     errors = net @ (rng.standard_normal(300) + 0.2 * features[:, 0])
     null = NullModel(MEAN, held(basis), errors, errors, errors[:, None], [], False)
-    test = score_test(null, [Link(lambda rows: features.T[:, rows], 1.0)], np.ones(1), HOST)
+    test = score_test(null, [Link(lambda rows: features.T[:, rows], 1.0)], np.ones(1), 1, HOST)
 
     scores = features.T @ errors
     spread = (net @ features).T * (errors**2 / net.diagonal()) @ (net @ features)
     factors = []
-    for strength in (5, 20, 100, 1000):
+    for strength in STRENGTHS:
         wider = spread + strength / np.trace(spread) * spread @ spread
         exponent = scores @ (np.linalg.inv(spread) - np.linalg.inv(wider)) @ scores / 2
         factors.append(np.exp(exponent) * np.sqrt(np.linalg.det(spread) / np.linalg.det(wider)))
-    assert test.statistic == pytest.approx(np.log(np.mean(factors)))
+    assert test.statistic == pytest.approx(np.log(np.average(factors, weights=list(STRENGTHS.values()))))
 
 
 @pytest.mark.parametrize(

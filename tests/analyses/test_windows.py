@@ -1,3 +1,5 @@
+import datetime
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -9,6 +11,7 @@ from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from sklearn_causality._inference.linear_windows import checked_windows
 from sklearn_causality import (
     HSIC,
     CausalityNetwork,
@@ -54,7 +57,9 @@ def test_linear_windows_equal_separate_fits(seed, prices, gaps, expanding, step,
         for end in rolling.times_
     ]
     np.testing.assert_allclose(rolling.measures_, [fit.measure_ for fit in fits], 1e-7, 1e-10)
-    np.testing.assert_allclose(rolling.pvalues_, [fit.pvalue_ for fit in fits], 1e-6)
+    checked = checked_windows((rolling.times_ - 99) * (not expanding), rolling.times_ + 1)
+    pvalues = np.array([fit.pvalue_ for fit in fits])
+    np.testing.assert_allclose(rolling.pvalues_[checked], pvalues[checked], 1e-6)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +113,7 @@ def test_where_tuning_happens(chain):
     for tune, rows in (("first", chain[:100]), ("all", chain)):
         rolling = RollingWindow(KernelGeweke(**YZ), window=100, step=100, tune=tune).fit(chain)
         tuned = KernelGeweke(**YZ).fit(rows)
-        assert rolling.estimator_.gamma == tuned.best_params_["gamma"]
+        assert rolling.estimator_.gamma == (tuned.best_params_["gamma"] if tune == "all" else None)
         assert rolling.estimator_.lags == tuned.lag_plan_
 
 
@@ -134,11 +139,18 @@ def test_a_poor_first_window_settles_nothing():
     assert growing.pvalues_[-1] < 1e-4
 
 
-def test_windows_are_stamped_in_local_time(chain):
-    zoned = chain.tz_localize("Europe/Berlin")
+@pytest.mark.parametrize("zone", ["Europe/Berlin", datetime.timezone(datetime.timedelta(hours=2))])
+def test_windows_keep_the_time_zone(chain, zone):
+    zoned = chain.tz_localize(zone)
+    expected = zoned.index[[99, 199]]
     for X in (zoned, zoned.reset_index()[::-1]):
         rolling = RollingWindow(Geweke(**YZ), window=100, step=100).fit(X)
-        np.testing.assert_array_equal(rolling.times_, chain.index[[99, 199]])
+        assert [at.isoformat() for at in rolling.times_] == [at.isoformat() for at in expected]
+        assert rolling.to_frame().time.tolist() == expected.tolist()
+        assert rolling.plot().has_data()
+    table = pl.from_pandas(chain.tz_localize("Asia/Tokyo").reset_index())
+    rolling = RollingWindow(Geweke(**YZ), window=100, step=100).fit(table)
+    assert rolling.to_frame()["time"].dtype.time_zone == "Asia/Tokyo"
 
 
 def test_spectrum_has_no_delay_zero(chain):
