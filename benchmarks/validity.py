@@ -1,18 +1,33 @@
-"""Measure false-positive rates, power and false discovery rates at level 0.05.
+"""Measure false-positive rates, power and false discovery rates at level 0.05, in percent.
 
     python benchmarks/validity.py [--share 0.1] [--jobs 2] [words that a row's label must contain]
+    python benchmarks/validity.py real --real FILE
 
-A rate is marked "missed" above 0.05 + 3.6 sqrt(0.0475 / runs), which is 0.075 at 1,000 runs.
+FILE holds unrelated real series, one a column. A rate is marked "missed" above
+5 + 360 sqrt(0.0475 / runs), which is 7.5 at 1,000 runs. ``ablation.py`` switches parts off.
 """
 
 import argparse
-import warnings
 from functools import partial
 
 import numpy as np
-from joblib import Parallel, delayed
+from cases import (
+    DISTRIBUTION,
+    KERNEL,
+    LEVEL,
+    PAIR,
+    add_options,
+    drawn,
+    named,
+    oscillations,
+    pvalue,
+    repeat,
+    resampled,
+    seeds,
+)
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
+from sklearn.utils import Bunch
 
 from sklearn_causality import (
     HSIC,
@@ -21,132 +36,172 @@ from sklearn_causality import (
     DelayScan,
     Geweke,
     KernelGeweke,
-    PermutationTest,
     PredictiveCausality,
     RollingWindow,
     TransferEntropy,
 )
-from sklearn_causality.datasets import MARKOV_SYSTEMS, NULL_SYSTEMS, make_sparse_var, make_system
+from sklearn_causality.datasets import (
+    AWKWARD_ALTERNATIVE_SYSTEMS,
+    AWKWARD_NULL_SYSTEMS,
+    INGREDIENTS,
+    MARKOV_SYSTEMS,
+    NULL_SYSTEMS,
+    make_sparse_var,
+    make_system,
+)
 
-LEVEL = 0.05
-HARDER = ("wavy_driver", "product_driver", "own_volatility", "volatility_regimes", "rare_events")
-STANDARD = tuple(name for name in NULL_SYSTEMS if name not in HARDER)
-LINEAR = tuple(name for name in NULL_SYSTEMS if not name.endswith("driver"))
+NULLS = (*NULL_SYSTEMS, *AWKWARD_NULL_SYSTEMS)
+LINEAR = tuple(name for name in NULLS if not name.endswith("driver"))
 UNCONDITIONAL = ("autocorrelated", "heavy_tails", "ties", "own_volatility", "rare_events")
 MEAN_LINKS = ("linear", "square", "sine", "interaction")
+VARIED = (
+    "autocorrelated",
+    "reverse",
+    "own_volatility",
+    "walks",
+    "period_12",
+    "trends",
+    "shared_shift",
+)
 BINS, SYMBOLS = (partial(TransferEntropy, method=method) for method in ("bins", "discrete"))
-DISTRIBUTION = {"HSNCIC": HSNCIC, "entropy knn": TransferEntropy, "entropy bins": BINS}
 
 
-def without(systems, *prefixes):
-    return tuple(name for name in systems if not name.startswith(prefixes))
-
-
-def tested(measure, **settings):
-    return lambda **roles: PermutationTest(measure(**roles), **settings)
+def on(names, n=None):
+    return {name: named(name, n) for name in names}
 
 
 def searched(measure, grid):
-    return tested(lambda **roles: GridSearchCV(measure(**roles), grid, cv=TimeSeriesSplit(3)))
+    return resampled(lambda **roles: GridSearchCV(measure(**roles), grid, cv=TimeSeriesSplit(3)))
 
 
 def analysed(analysis, measure, **settings):
     return lambda **roles: analysis(measure(**roles), **settings)
 
 
+class AnyLink:
+    """A network of the columns, with the least adjusted p-value as its own."""
+
+    def __init__(self, lags):
+        self.network = CausalityNetwork(Geweke(lags=lags))
+
+    def fit(self, X):
+        self.pvalue_ = np.nanmin(self.network.fit(X).adjusted_pvalues_)
+        return self
+
+
+class KCI:
+    """The kernel conditional independence test of causal-learn, on the same lags."""
+
+    def __init__(self, lags, **_):
+        self.lags = lags
+
+    def fit(self, X):
+        from causallearn.utils.KCI.KCI import KCI_CInd
+
+        cause, effect = (
+            np.column_stack([column[self.lags - lag : -lag] for lag in range(1, self.lags + 1)])
+            for column in X.T
+        )
+        self.pvalue_ = KCI_CInd().compute_pvalue(cause, X[self.lags :, 1:], effect)[0]
+        return self
+
+
+def ten_series(name, seed):
+    pairs = [make_system(name, 250, random_state=5 * seed + at).data for at in range(5)]
+    return Bunch(data=np.hstack(pairs), roles={})
+
+
+def real_pair(series, seed):
+    """Cut two of the series to one length, of 600 at most, at random places."""
+    rng = np.random.default_rng(seed)
+    pair = [series[at] for at in rng.choice(len(series), 2, replace=False)]
+    length = min(600, *map(len, pair))
+    starts = [rng.integers(len(values) - length + 1) for values in pair]
+    cut = [values[start : start + length] for values, start in zip(pair, starts, strict=True)]
+    return Bunch(data=np.column_stack(cut), roles=PAIR)
+
+
+def random_rows():
+    """Yield (label, estimator from roles, system, lags, runs)."""
+    linear = drawn(without=["nonlinear_driver"])
+    yield "Geweke", Geweke, linear, "auto", 8000
+    yield "Geweke", Geweke, linear, 2, 4000
+    yield "KernelGeweke", KERNEL, drawn(), "auto", 2000
+    # Shared volatility is a link in the distribution.
+    yield "HSNCIC and entropy", DISTRIBUTION, drawn(without=["volatility"]), "auto", 2000
+
+
 def level_rows():
-    """Yield (label, estimator from roles, systems, rows, lags, runs)."""
-    kernel = tested(KernelGeweke)
-    for lags in (2, "auto"):
-        for n in (250, 60, 1000):
-            yield "Geweke", Geweke, LINEAR, n, lags, 1000
-        for n, runs in ((250, 1000), (60, 300), (1000, 60)):
-            yield "KernelGeweke", kernel, STANDARD, n, lags, runs
-        yield "KernelGeweke, harder", kernel, HARDER, 250, lags, 300
-        yield "entropy discrete", tested(SYMBOLS), MARKOV_SYSTEMS, 250, lags, 1000
-        yield "entropy discrete", tested(SYMBOLS), MARKOV_SYSTEMS, 1000, lags, 300
-    steady = without(STANDARD, "shared")
-    for name, measure in DISTRIBUTION.items():
-        yield name, tested(measure), steady, 250, 2, 1000
-        yield name, tested(measure), steady, 1000, 2, 80
-        yield name, tested(measure), ("long_memory", "long_memory_arma"), 250, "auto", 1000
-    yield "entropy bins", tested(BINS), without(steady, "long"), 250, "auto", 300
-    yield "entropy bins, harder", tested(BINS), HARDER, 250, 2, 300
-    for n, lags, runs in ((250, 0, 1000), (250, 2, 1000), (1000, 0, 300)):
-        yield "HSIC", tested(HSIC), UNCONDITIONAL, n, lags, runs
-    for alpha, gamma in ((1e-6, 30.0), (1e4, 1e-4)):
-        fixed = tested(partial(KernelGeweke, alpha=alpha, gamma=gamma))
-        yield f"KernelGeweke, alpha={alpha:g}, gamma={gamma:g}", fixed, STANDARD, 250, 2, 150
-    grid = {"alpha": [0.01, 1.0], "gamma": [0.03, 0.3], "lags": [1, 3]}
-    yield "search over KernelGeweke", searched(KernelGeweke, grid), STANDARD, 250, "auto", 80
-    yield "search over Geweke", searched(Geweke, {"lags": [1, 2, 3, 5]}), LINEAR[:4], 250, 2, 300
-    grid = {"gamma": [0.1, 1.0, 10.0], "lags": [0, 1, 2]}
-    yield "search over HSIC", searched(HSIC, grid), UNCONDITIONAL[:2], 250, 0, 100
-    yield "PredictiveCausality", tested(PredictiveCausality), STANDARD, 250, 2, 50
-    trees = tested(partial(PredictiveCausality, ExtraTreesRegressor(10, min_samples_leaf=3)))
-    yield "PredictiveCausality, trees", trees, STANDARD[:5], 250, 2, 60
-    paper = tested(KernelGeweke, method="shuffle", n_permutations=39)
-    yield (
-        "shuffle (no target), KernelGeweke",
-        paper,
-        ("autocorrelated", "shared_volatility"),
-        250,
-        2,
-        60,
-    )
-    paper = tested(HSNCIC, method="shuffle", n_permutations=39)
-    yield "shuffle (no target), HSNCIC", paper, ("common_driver",), 250, 2, 30
+    """Yield (label, estimator from roles, systems, lags, runs)."""
+    steady = [name for name in NULLS if name != "shared_volatility"]
+    for lags in ("auto", 2):
+        yield "Geweke", Geweke, on(LINEAR) | {"oscillations": oscillations}, lags, 1000
+        yield "KernelGeweke", KERNEL, on(NULLS), lags, 200
+        yield "HSNCIC and entropy", DISTRIBUTION, on(steady), lags, 200
+        yield "symbols", resampled(SYMBOLS), on(MARKOV_SYSTEMS), lags, 500
+    yield "HSIC", resampled(HSIC), on(UNCONDITIONAL), 0, 500
     for name, measure in (
-        ("KernelGeweke", partial(KernelGeweke, alpha=1, gamma=0.1)),
-        ("HSNCIC", HSNCIC),
+        ("HSNCIC", partial(HSNCIC, max_rank=40)),
+        ("knn", TransferEntropy),
+        ("bins", BINS),
     ):
-        yield f"large, {name}", tested(measure), ("common_driver", "chain"), 20_000, 1, 80
+        residual = resampled(measure, method="residual", n_permutations=19)
+        yield f"residual {name}", residual, on((*VARIED, "common_driver", "ties")), 2, 200
+    grid = {"alpha": [0.01, 1.0], "gamma": [0.03, 0.3], "lags": [1, 3]}
+    yield "search over KernelGeweke", searched(KernelGeweke, grid), on(VARIED[:4]), "auto", 50
+    trees = resampled(partial(PredictiveCausality, ExtraTreesRegressor(10, min_samples_leaf=3)))
+    yield "PredictiveCausality, trees", trees, on(VARIED[:5]), 2, 40
+    paper = resampled(KernelGeweke, method="shuffle", n_permutations=39)
+    yield "shuffle (no target), KernelGeweke", paper, on(["autocorrelated"]), 2, 60
 
 
 def analysis_rows():
-    some = ("autocorrelated", "reverse", "shared_volatility", "walks", "long_memory")
-    yield "windows, Geweke", analysed(RollingWindow, Geweke), some, 1000, "auto", 500
-    windows = analysed(RollingWindow, KernelGeweke, window=150, step=75)
-    yield "windows, KernelGeweke", windows, some[:3], 600, "auto", 150
-    yield "delays, Geweke", analysed(DelayScan, Geweke), some, 250, "auto", 500
-    delays = analysed(DelayScan, partial(KernelGeweke, alpha=1, gamma=0.1), delays=4)
-    yield "delays, KernelGeweke", delays, some[::2], 250, "auto", 150
+    for lags in ("auto", 2):
+        networks = {
+            name: partial(ten_series, name)
+            for name in ("period_12", "overlapping_sums", "walks", "trends")
+        }
+        yield "network of 10, any link", AnyLink, networks, lags, 200
+        yield (
+            "windows of 80",
+            analysed(RollingWindow, Geweke, window=80, step=4),
+            on(["period_12", "overlapping_sums"], 500),
+            lags,
+            200,
+        )
+        yield "windows of 250", analysed(RollingWindow, Geweke, step=5), on(VARIED, 600), lags, 200
+    yield "delays", analysed(DelayScan, Geweke), on((*VARIED, "moving_average")), "auto", 300
 
 
 def power_rows():
-    yield "Geweke", Geweke, ("linear",), 250, 2, 1000
-    yield "Geweke", Geweke, ("delayed_linear",), 250, "auto", 1000
-    measures = {"KernelGeweke": KernelGeweke} | DISTRIBUTION
-    for name, measure in measures.items():
-        links = MEAN_LINKS + ("volatility",) * (name != "KernelGeweke")
-        yield name, tested(measure), links, 250, 2, 250
-        yield name, tested(measure), ("delayed_square",), 250, "auto", 200
+    yield "Geweke", Geweke, on(["linear"]), 2, 1000
+    yield "Geweke", Geweke, on(["delayed_linear", *AWKWARD_ALTERNATIVE_SYSTEMS[:-1]]), "auto", 1000
+    yield "Geweke", Geweke, on(["strong_linear"]), 4, 1000
+    yield "KernelGeweke", KERNEL, on(MEAN_LINKS), 2, 1000
+    yield "HSNCIC and entropy", DISTRIBUTION, on([*MEAN_LINKS, "volatility"]), 2, 1000
+    yield "HSNCIC and entropy", DISTRIBUTION, on(["delayed_square"]), "auto", 200
+    several = on(["two_lags_together"]) | {
+        "random smooth": drawn("nonlinear", 250, without=INGREDIENTS)
+    }
+    yield "KernelGeweke", KERNEL, several | on(["delayed_square", "slow_cause"]), "auto", 600
+    yield "KernelGeweke", KERNEL, several, 3, 600
+    yield "KCI", KCI, several | {"no link": drawn(None, 250, without=INGREDIENTS)}, 3, 600
 
 
 def network_rows():
     """Yield (label, network, arguments of make_sparse_var, runs)."""
-    for conditioning, n_series, n in (("auto", 10, 500), ("auto", 30, 150), ("all", 30, 150)):
+    for conditioning, n_series, n, runs in (
+        ("auto", 10, 500, 500),
+        ("auto", 30, 150, 40),
+        ("all", 30, 150, 200),
+    ):
         system = {"n_samples": n, "n_series": n_series, "n_causes": 2, "lags": 2}
-        runs = 1000 if n_series == 10 else 200
         network = CausalityNetwork(
             Geweke(lags=2) if n_series > 10 else None, conditioning=conditioning
         )
         yield f"linear, {n_series} series, n={n}, {conditioning}", network, system, runs
     system = {"n_samples": 200, "n_series": 6, "nonlinear": True}
-    yield "nonlinear, 6 series, n=200, auto", CausalityNetwork(KernelGeweke()), system, 100
-
-
-def pvalue(make, name, n, lags, seed):
-    system = make_system(name, n, random_state=seed)
-    estimator = make(lags=lags, **system.roles)
-    if isinstance(estimator, PermutationTest):
-        estimator.set_params(random_state=seed)
-    try:
-        return estimator.fit(system.data).pvalue_
-    except ValueError as error:
-        if "random walks" not in str(error) and "groups are short" not in str(error):
-            raise
-        return np.nan
+    yield "nonlinear, 6 series, n=200, auto", CausalityNetwork(KernelGeweke()), system, 50
 
 
 def discoveries(network, system, seed):
@@ -155,42 +210,66 @@ def discoveries(network, system, seed):
     return (found & ~truth.graph).sum() / max(found.sum(), 1), found[truth.graph].mean()
 
 
+def cell(name, pvalues, bounded=True):
+    rate, refused = np.mean(pvalues <= LEVEL), np.isnan(pvalues).mean()
+    missed = bounded and rate > LEVEL + 3.6 * np.sqrt(0.0475 / len(pvalues))
+    return (
+        f"{name} {100 * rate:.1f}"
+        + " missed" * int(missed)
+        + f" ({refused:.1%} refused)" * bool(refused)
+    )
+
+
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("words", nargs="*")
-    parser.add_argument("--share", type=float, default=1.0, help="share of the runs to make")
-    parser.add_argument("--jobs", type=int, default=1)
+    parser = add_options(argparse.ArgumentParser(description=__doc__))
+    parser.add_argument("--real", help="a CSV file of unrelated series")
     options = parser.parse_args()
-    warnings.simplefilter("ignore")
 
-    def repeat(call, runs):
-        seeds = range(max(int(runs * options.share), 1))
-        return np.array(Parallel(options.jobs)(delayed(call)(seed) for seed in seeds))
+    def wanted(title):
+        return all(word in title for word in options.words)
 
+    rows = [("random", *row) for row in random_rows()]
+    if options.real:
+        import pandas as pd
+
+        series = [values.dropna().to_numpy() for _, values in pd.read_csv(options.real).items()]
+        tests = (
+            ("Geweke", Geweke, "auto", 3000),
+            ("Geweke", Geweke, 2, 3000),
+            ("KernelGeweke", KERNEL, "auto", 1000),
+            ("HSNCIC and entropy", DISTRIBUTION, "auto", 1000),
+        )
+        rows += [
+            ("real", label, make, partial(real_pair, series), *rest) for label, make, *rest in tests
+        ]
+    for kind, label, make, system, lags, runs in rows:
+        if wanted(title := f"{kind}: {label}, lags={lags}"):
+            pvalues = repeat(options, partial(pvalue, make, system, lags), runs)
+            drawn_for = [system(seed).get("ingredients", ()) for seed in seeds(options, runs)]
+            having = {name: [name in each for each in drawn_for] for name in INGREDIENTS}
+            cells = [cell("all", pvalues), f"at level 0.01 {100 * np.mean(pvalues <= 0.01):.1f}"]
+            cells += [cell(name, pvalues[runs]) for name, runs in having.items() if any(runs)]
+            print(f"{title}, {len(pvalues)} runs: {', '.join(cells)}", flush=True)
+    for kind, table in (("power", power_rows), ("level", level_rows), ("analysis", analysis_rows)):
+        for label, make, systems, lags, runs in table():
+            if wanted(title := f"{kind}: {label}, lags={lags}"):
+                bounded = kind != "power" and "no target" not in label
+                cells = [
+                    cell(name, repeat(options, partial(pvalue, make, system, lags), runs), bounded)
+                    for name, system in systems.items()
+                ]
+                print(f"{title}, {len(seeds(options, runs))} runs: {', '.join(cells)}", flush=True)
     for label, network, system, runs in network_rows():
-        if all(word in f"discovery: {label}" for word in options.words):
-            results = repeat(partial(discoveries, network, system), runs)
-            false, found = results.mean(axis=0)
-            error = results[:, 0].std() / np.sqrt(len(results))
+        if wanted(title := f"discovery: {label}"):
+            results = 100 * repeat(options, partial(discoveries, network, system), runs)
+            (false, found), error = (
+                results.mean(axis=0),
+                results[:, 0].std() / np.sqrt(len(results)),
+            )
             print(
-                f"discovery: {label}, {len(results)} runs: false discovery rate {false:.3f} "
-                f"(standard error {error:.3f}), links found {found:.2f}",
+                f"{title}, {len(results)} runs: false discovery rate {false:.1f} (standard error {error:.1f}), links found {found:.0f}",
                 flush=True,
             )
-    for kind, rows in (("power", power_rows), ("analysis", analysis_rows), ("level", level_rows)):
-        for label, make, systems, n, lags, runs in rows():
-            title = f"{kind}: {label}, n={n}, lags={lags}"
-            if not all(word in title for word in options.words):
-                continue
-            cells = []
-            for name in systems if lags == "auto" else without(systems, "long_memory"):
-                pvalues = repeat(partial(pvalue, make, name, n, lags), runs)
-                rate, refused = np.mean(pvalues <= LEVEL), np.isnan(pvalues).sum()
-                held = kind != "power" and "no target" not in label
-                missed = held and rate > LEVEL + 3.6 * np.sqrt(0.0475 / len(pvalues))
-                notes = " missed" * int(missed) + f" ({refused} refused)" * bool(refused)
-                cells.append(f"{name} {rate:.3f}{notes}")
-            print(f"{title}, {len(pvalues)} runs: {', '.join(cells)}", flush=True)
 
 
 if __name__ == "__main__":

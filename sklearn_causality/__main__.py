@@ -8,7 +8,7 @@ from sklearn_causality import Geweke, KernelGeweke, PermutationTest
 from sklearn_causality.datasets import load_us_macro
 from sklearn_causality.preprocessing import Difference
 
-_GRID = {"kernelgeweke__alpha": np.logspace(-4, 2, 7), "kernelgeweke__gamma": np.logspace(-2, 0, 5)}
+_GRID = {"kernelgeweke__alpha": np.logspace(-4, 2, 7)}
 
 
 def main() -> None:
@@ -28,7 +28,7 @@ def main() -> None:
         fitted = test.estimator_.best_estimator_[-1]
         print(
             f"{names}{'kernel':<8}{test.measure_:>8.3f}{test.pvalue_:>9.3f}  lags={fitted.lags_}, "
-            f"alpha={fitted.alpha:g}, gamma={fitted.gamma:.3g}"
+            f"alpha={fitted.alpha:g}, gamma={fitted.best_params_['gamma']:.3g}"
         )
 
 

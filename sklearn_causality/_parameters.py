@@ -13,7 +13,7 @@ def check_choice(name: str, value: Any, choices: Collection[str | None]) -> None
 
 def check_count(name: str, value: Any, minimum: int = 1) -> int:
     """Require a whole number of at least ``minimum``, and return it."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+    if isinstance(value, bool) or not isinstance(value, int | Integral) or int(value) < minimum:
         raise ValueError(f"{name} must be a whole number of at least {minimum}; got {value!r}.")
     return int(value)
 

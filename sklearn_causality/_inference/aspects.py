@@ -99,12 +99,18 @@ class Distribution(Aspect):
         weights = whitener(gram)[1]
         size = _bounded_size(rows.effect - linear.times(weights @ (weights.T @ cross)))
         size -= size.mean()
-        averages = [earlier_sums(size[:, None], rows.group, decay)[:, 0] for decay in tuned.VOLATILITY_DECAYS]
+        averages = [
+            earlier_sums(size[:, None], rows.group, decay)[:, 0]
+            for decay in tuned.VOLATILITY_DECAYS
+        ]
         if len(rows) < tuned.ROWS_PER_TERM * (held_already.shape[1] + len(averages)):
             return NO_TERMS
         time = terms_of_time(size, rows.steps) if rows.group[0] == rows.group[-1] else ()
         timed = time_columns(time, rows.steps - rows.steps[0])
-        words = ["running averages of volatility", *(f"{each} in volatility" for each in describe_time(time, None))]
+        words = [
+            "running averages of volatility",
+            *(f"{each} in volatility" for each in describe_time(time, None)),
+        ]
         lags = (2,) * len(averages) + (np.inf,) * len(timed)
         return Further(unit_columns(np.column_stack(averages + timed)), lags, tuple(words))
 
@@ -121,10 +127,7 @@ class Distribution(Aspect):
     def redraw(self, errors: Array, expected: Array, rng: np.random.Generator) -> Array:
         """Permute the errors, after scaling them by their fitted spread."""
         spread = np.maximum(expected[:, 1], tuned.LEAST_SPREAD)
-        # The fit is of a bounded size, which understates how far the spread itself varies.
-        logs = np.log(spread) - np.log(spread).mean()
-        sizes = np.log(np.abs(errors) + tuned.LEAST_SPREAD * np.abs(errors).mean() / 10 + 1e-300)
-        spread = np.exp(logs * np.clip(logs @ sizes / (logs @ logs + 1e-12), 1, 2))
+        spread **= _spread_exponent(errors, spread)
         return spread * rng.permutation(errors / spread)
 
     def as_observed(self, drawn: Array, observed: Array) -> Array:
@@ -132,6 +135,14 @@ class Distribution(Aspect):
         ranked = np.empty(len(observed))
         ranked[np.argsort(drawn)] = np.sort(observed)
         return ranked
+
+
+def _spread_exponent(errors: Array, spread: Array) -> float:
+    """Return the power of a fitted bounded size that follows the errors' own size: 1 to 2."""
+    logs = np.log(spread) - np.log(spread).mean()
+    # The offset keeps errors of zero from dominating.
+    sizes = np.log(np.abs(errors) + 0.03 * np.abs(errors).mean() + 1e-300)
+    return float(np.clip(logs @ sizes / (logs @ logs + 1e-12), 1, 2))
 
 
 def _bounded_size(errors: Array) -> Array:

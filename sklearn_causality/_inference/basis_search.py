@@ -28,7 +28,8 @@ class BasisSearch:
             np.isclose(points, points.min(axis=0)) | np.isclose(points, points.max(axis=0))
         ).all(0)
         self.screen = Screen(
-            points, np.where(flags & (lags == 0), tuned.FLAG_PRIOR, np.maximum(lags, 1) ** -2.0 + 1e-300)
+            points,
+            np.where(flags & (lags == 0), tuned.FLAG_PRIOR, np.maximum(lags, 1) ** -2.0 + 1e-300),
         )
         self.basis = orthonormalise(np.column_stack([np.ones(len(points)), points]))[1]
         self.bendable = np.isfinite(lags)
@@ -41,7 +42,13 @@ class BasisSearch:
     def add_terms(self, target: Array, level: float) -> None:
         """Add the nonlinear terms that predict a target."""
         terms, self.basis = self.screen.select(
-            self.basis, target, level, self.most, linear=False, allowed=self.bendable, active=tuple(self._in_terms())
+            self.basis,
+            target,
+            level,
+            self.most,
+            linear=False,
+            allowed=self.bendable,
+            active=tuple(self._in_terms()),
         )
         self.terms += terms
 
@@ -73,7 +80,7 @@ class BasisSearch:
     def kernel_columns(self, relevant: list[int]) -> list[list[int]]:
         """List where a kernel may help: the first pairs that interact, then all that matter."""
         pairs = [list(term.columns) for term in self.terms if len(set(term.columns)) == 2]
-        return [*pairs[:tuned.KERNEL_PAIRS], relevant[:tuned.KERNEL_COLUMNS]]
+        return [*pairs[: tuned.KERNEL_PAIRS], relevant[: tuned.KERNEL_COLUMNS]]
 
     def add_kernel(self, targets: Array, columns: list[int]) -> None:
         """Add the directions of a Gaussian kernel that marginal likelihood asks for."""
@@ -100,7 +107,9 @@ class BasisSearch:
             ratios = -dof * np.log(left) - np.log1p(sizes / penalties).sum(axis=1, keepdims=True)
             if ratios.max() > best:
                 best = ratios.max()
-                penalty = penalties[ratios.argmax(axis=0)[ratios.max(axis=0) > tuned.KERNEL_CHARGE]].min()
+                penalty = penalties[
+                    ratios.argmax(axis=0)[ratios.max(axis=0) > tuned.KERNEL_CHARGE]
+                ].min()
                 count = min(int(np.sum(sizes > penalty / tuned.UNDERSMOOTHING)), room)
                 chosen = factor, directions[:, :count]
         if chosen is not None:
@@ -140,7 +149,10 @@ class BasisSearch:
         """Return how the fitted function changes when a main nonlinear column moves either way."""
         weights = coefficients(self.features(self.screen.points, HOST).take(slice(None)), target)
         level = self.features(points, device).times(weights)
-        steps = tuned.OFFSET_STEP * np.eye(points.shape[1])[self._in_terms()[:tuned.MOST_OFFSET_COLUMNS]]
+        steps = (
+            tuned.OFFSET_STEP
+            * np.eye(points.shape[1])[self._in_terms()[: tuned.MOST_OFFSET_COLUMNS]]
+        )
         moved = [self.features(points + step, device).times(weights) for step in [*steps, *-steps]]
         return (np.reshape(moved, (-1, len(points))) - level).T
 

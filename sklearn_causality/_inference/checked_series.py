@@ -85,7 +85,9 @@ class CheckedSeries:
         observed = self.observed
         if self.controls.size and not known.all():
             observed = ~np.isnan(self.values) & known[:, None]
-        return OwnRows(values.T, None if observed is None else observed.T, timeline.place, timeline.group)
+        return OwnRows(
+            values.T, None if observed is None else observed.T, timeline.place, timeline.group
+        )
 
     @cached_property
     def own(self) -> list[OwnModel]:
@@ -123,7 +125,9 @@ class CheckedSeries:
         """The series that asked for terms of time, each with the number of its slow columns."""
         terms = ((place, self.own[place].time) for place in self.series.informative)
         n_rows = len(self.values)
-        return tuple((at, sum(term.slow_columns(n_rows) for term in time)) for at, time in terms if time)
+        return tuple(
+            (at, sum(term.slow_columns(n_rows) for term in time)) for at, time in terms if time
+        )
 
     def whitened(self, places: tuple[int, ...]) -> "CheckedSeries":
         """Replace some series by their innovations."""
@@ -148,7 +152,9 @@ def check_together(windows: list[SeriesSet]) -> Iterator[CheckedSeries]:
                 yield from part
                 continue
             timeline, width = part[0].series.timeline, part[0].values.shape[1]
-            rows = OwnRows(np.vstack([each.values.T for each in part]), None, timeline.place, timeline.group)
+            rows = OwnRows(
+                np.vstack([each.values.T for each in part]), None, timeline.place, timeline.group
+            )
             models = own_models(rows, surcharge(n_informative))
             for at, each in enumerate(part):
                 yield replace(each, known=models[at * width : (at + 1) * width])

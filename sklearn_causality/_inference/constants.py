@@ -65,9 +65,10 @@ ROWS_PER_TERM, MOST_TERMS = 5, 24
 OWN_ORDER_GAIN = 5.0
 # A cause is tested by its innovations if it has fewer independent frequencies than this, once
 # those below this many cycles a sample are flattened. Random walks then have about 20. The
-# bound doubles if it has cycles, which may be the peaks of a band that they only seem to remove.
+# bound doubles for a seasonal one, whose few seasons fake a link as a walk's few swings do.
 FEWEST_FREQUENCIES, FLATTENED_CYCLES = 10.0, 15.0
 FREQUENCY_SHARE = 0.15  # the most, as a share of the rows; white noise has a half
+FEWEST_SEASONS = 9  # fewer turns of a far lag cannot show what else the season leaves
 # An effect is too smooth to test if lags 3 to 12 leave less than this share of the error of two
 # lags. Twice-integrated series leave all of it; the level was lost below a tenth of this.
 SMOOTHNESS_LAGS, LEAST_ERROR_SHARE = 12, 1e-3
@@ -116,8 +117,8 @@ FILTERED_SPEED = 75.0
 # ---- Windows ----
 
 # A linear null model is checked again once this share of a window's rows is new. A shift that
-# recent has too few rows behind it to fake a link.
-RECHECKED_SHARE = 1 / 8
+# recent has too few rows behind it to fake a link; at a fifth, it did.
+RECHECKED_SHARE = 1 / 10
 
 # ---- The nonlinear null model ----
 

@@ -47,7 +47,9 @@ def describe_null(checked: CheckedSeries, null: LinearNull, same_time: bool) -> 
     parts += describe_time(null.time, series)
     for name, levels in series.control_levels.items():
         if name:
-            parts.append(f"{name} as {'a number' if levels is None else f'{len(levels)} categories'}")
+            parts.append(
+                f"{name} as {'a number' if levels is None else f'{len(levels)} categories'}"
+            )
     if len(series.timeline.labels) > 1:
         parts.append(f"a mean for each of {len(series.timeline.labels)} groups")
     if null.required is not None:
@@ -60,7 +62,10 @@ def describe_null(checked: CheckedSeries, null: LinearNull, same_time: bool) -> 
 
 def describe_time(terms: Sequence[TimeTerm], series: SeriesSet | None) -> list[str]:
     """Put terms of time in words; with ``series``, a shift gets its date."""
-    trend, shifts, cycles = (sorted(term.value for term in terms if term.kind == kind) for kind in ("trend", "shift", "cycle"))
+    trend, shifts, cycles = (
+        sorted(term.value for term in terms if term.kind == kind)
+        for kind in ("trend", "shift", "cycle")
+    )
     parts = ["a trend" + f" of degree {trend[-1]:g}" * (trend[-1] > 1)] if trend else []
     if shifts:
         dates = f" at {_listed([_date(series, int(step)) for step in shifts])}" if series else ""
@@ -71,7 +76,9 @@ def describe_time(terms: Sequence[TimeTerm], series: SeriesSet | None) -> list[s
 
 
 def _lags(lags: Iterable[int]) -> str:
-    runs = [[lag for _, lag in run] for _, run in groupby(enumerate(lags), lambda at: at[1] - at[0])]
+    runs = [
+        [lag for _, lag in run] for _, run in groupby(enumerate(lags), lambda at: at[1] - at[0])
+    ]
     words = [f"{run[0]}-{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs]
     return ("lag " if runs == [[1]] else "lags ") + ", ".join(words)
 
@@ -85,4 +92,6 @@ def _date(series: SeriesSet, step: int) -> str:
     times = series.timeline.times
     if times is None:
         return f"row {step}"
-    return str(np.datetime_as_string(times[step], "auto") if times.dtype.kind == "M" else times[step])
+    return str(
+        np.datetime_as_string(times[step], "auto") if times.dtype.kind == "M" else times[step]
+    )

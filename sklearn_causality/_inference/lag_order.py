@@ -17,10 +17,14 @@ def longest_order(series: SeriesSet, places: list[int], n_regressed: int) -> int
     n_rows = _count_rows(series, places, 1)
     schwert = int(tuned.SCHWERT_FACTOR * (n_rows / 100) ** 0.25)
     share = tuned.KEPT_OF_GROUPS if len(series.timeline.labels) > 1 else tuned.KEPT_BETWEEN_GAPS
-    return affordable_order(series, places, n_regressed, min(schwert, tuned.MOST_AUTOMATIC_LAGS), share)
+    return affordable_order(
+        series, places, n_regressed, min(schwert, tuned.MOST_AUTOMATIC_LAGS), share
+    )
 
 
-def affordable_order(series: SeriesSet, places: list[int], n_regressed: int, most: int, share: float) -> int:
+def affordable_order(
+    series: SeriesSet, places: list[int], n_regressed: int, most: int, share: float
+) -> int:
     """Step down from ``most`` lags while they leave under ``share`` of the rows, or too few."""
     n_rows, per_lag = _count_rows(series, places, 1), tuned.ROWS_PER_COLUMN * n_regressed
     widths = (1 if levels is None else len(levels) for levels in series.control_levels.values())

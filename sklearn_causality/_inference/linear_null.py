@@ -95,7 +95,9 @@ class Design:
         return self.matrix.shape[1] - len(self.places)
 
 
-def build_design(checked: CheckedSeries, null: LinearNull, effect: int, sources: list[Source]) -> Design:
+def build_design(
+    checked: CheckedSeries, null: LinearNull, effect: int, sources: list[Source]
+) -> Design:
     """Gather the columns, without crossing a recording's start or a gap that cannot be bridged."""
     series, timeline, memory = checked.series, checked.series.timeline, null.memory
     far = [(effect, lag) for lag in memory.far_lags]
@@ -133,7 +135,17 @@ def build_design(checked: CheckedSeries, null: LinearNull, effect: int, sources:
         np.copyto(now, np.nan_to_num(last), where=np.isnan(now))
     owners, lags = np.array([(effect, 1)] * len(memory.decays) + far + sources).T
     decays = np.append(memory.decays, np.zeros(len(far) + len(sources)))
-    return Design(null, places, sources, steps, matrix, len(fixed), np.searchsorted(places, owners), lags, decays)
+    return Design(
+        null,
+        places,
+        sources,
+        steps,
+        matrix,
+        len(fixed),
+        np.searchsorted(places, owners),
+        lags,
+        decays,
+    )
 
 
 class LinearFit:
@@ -160,7 +172,9 @@ class LinearFit:
         self.dof = len(design.steps) - self.n_means - len(self.kept)
         if self.dof < 2:
             n_parameters = len(self.kept) + self.n_means
-            raise too_few_rows(checked.series, int(design.lags.max()), len(design.steps), n_parameters)
+            raise too_few_rows(
+                checked.series, int(design.lags.max()), len(design.steps), n_parameters
+            )
 
     @cached_property
     def noise(self) -> Array:
@@ -211,7 +225,10 @@ def first_null(checked: CheckedSeries, lags: Lags, effect: int, most: int) -> Li
     if not lags.scan:
         order = max(order, min(order + tuned.LAG_MARGIN, n_rows // tuned.ROWS_PER_MARGIN_LAG, most))
         best = int(own.criteria.argmin()) + 1
-        if best > lags.null and own.criteria[lags.null - 1] - own.criteria.min() > tuned.OWN_ORDER_GAIN:
+        if (
+            best > lags.null
+            and own.criteria[lags.null - 1] - own.criteria.min() > tuned.OWN_ORDER_GAIN
+        ):
             order = max(order, min(best + tuned.LAG_MARGIN, most))
     if own.narrow_band:
         # A few lags leave such a series' errors small, but far from white.
@@ -245,7 +262,11 @@ def checked_fits(
         first, null = next(iter(pending.items()))
         alike = [first]
         if null.memory == Memory():
-            alike = [each for each in pending if pending[each] == null and _same_gaps(checked, each, first)]
+            alike = [
+                each
+                for each in pending
+                if pending[each] == null and _same_gaps(checked, each, first)
+            ]
         for effect in alike:
             del pending[effect]
         sources = roles.sources(lags, null.order)
@@ -256,7 +277,9 @@ def checked_fits(
         orders = _needed_orders(checked, fit, alike, most)
         for effect, order in zip(alike, orders, strict=True):
             if order > null.order:
-                pending[effect] = replace(null, order=order, memory=null.memory.beyond(order), required=None)
+                pending[effect] = replace(
+                    null, order=order, memory=null.memory.beyond(order), required=None
+                )
         if passed := [effect for effect in alike if effect not in pending]:
             yield passed, fit
 
@@ -293,14 +316,24 @@ def _gaps_are_costly(checked: CheckedSeries, effect: int, sources: list[Source])
     return bool(complete.sum() < (1 - tuned.AFFORDABLE_LOSS) * bridged.sum())
 
 
-def _with_required(checked: CheckedSeries, null: LinearNull, effect: int, sources: list[Source]) -> LinearNull:
+def _with_required(
+    checked: CheckedSeries, null: LinearNull, effect: int, sources: list[Source]
+) -> LinearNull:
     """Require the sources that matter. Where one is filled in, a cause may know its true value."""
     least = {(effect, 1), *(source for source in sources if not source[1])}
-    fit = LinearFit(checked, build_design(checked, replace(null, required=frozenset(least)), effect, sources))
+    fit = LinearFit(
+        checked, build_design(checked, replace(null, required=frozenset(least)), effect, sources)
+    )
     column = fit.design.places.index(effect)
     variances = fit.noise[column] * sum_of_squares(fit.weights.T) + 1e-300
-    gains = dict(zip(sources, (fit.coefficients[:, column] ** 2 / variances)[-len(sources) :], strict=True))
-    own = [lag for (place, lag), gain in gains.items() if place == effect and gain > tuned.OWN_REQUIRED_GAIN]
+    gains = dict(
+        zip(sources, (fit.coefficients[:, column] ** 2 / variances)[-len(sources) :], strict=True)
+    )
+    own = [
+        lag
+        for (place, lag), gain in gains.items()
+        if place == effect and gain > tuned.OWN_REQUIRED_GAIN
+    ]
     wanted = {source for source, gain in gains.items() if gain > tuned.REQUIRED_GAIN}
     wanted |= {(effect, lag) for lag in own}
     if null.memory.decays:
@@ -316,7 +349,9 @@ def _with_required(checked: CheckedSeries, null: LinearNull, effect: int, source
     return replace(null, required=frozenset(least))
 
 
-def _needed_orders(checked: CheckedSeries, fit: LinearFit, effects: list[int], most: int) -> list[int]:
+def _needed_orders(
+    checked: CheckedSeries, fit: LinearFit, effects: list[int], most: int
+) -> list[int]:
     """Return the order that each effect needs for its errors to be free of older innovations."""
     order = fit.design.null.order
     count = min(tuned.CHECKED_LAGS, most - order)
@@ -331,9 +366,15 @@ def _needed_orders(checked: CheckedSeries, fit: LinearFit, effects: list[int], m
     older = lagged_view(checked.innovations, order + count)[:, order + 1 :].transpose(1, 0, 2)
     squares = (older @ errors) ** 2
     # The level is shared among all pairs of series, and falls with the lag's distance.
-    charges = chi_square_at(tuned.ORDER_LEVEL / older.shape[1] ** 2 / np.arange(1, count + 1) ** 1.5)
+    charges = chi_square_at(
+        tuned.ORDER_LEVEL / older.shape[1] ** 2 / np.arange(1, count + 1) ** 1.5
+    )
     orders = [order] * len(effects)
-    for step, series, at in zip(*np.nonzero(squares > charges[:, None, None] * len(scaled)), strict=True):
-        if squares[step, series, at] > charges[step] * (older[step, series] ** 2 @ errors[:, at] ** 2):
+    for step, series, at in zip(
+        *np.nonzero(squares > charges[:, None, None] * len(scaled)), strict=True
+    ):
+        if squares[step, series, at] > charges[step] * (
+            older[step, series] ** 2 @ errors[:, at] ** 2
+        ):
             orders[at] = max(orders[at], min(order + int(step) + 2, most))
     return orders

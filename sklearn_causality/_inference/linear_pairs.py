@@ -27,12 +27,23 @@ from sklearn_causality._tables.lags import Lags, OpenLags
 from sklearn_causality._tables.series import SeriesSet
 
 
-def all_pairs(series: SeriesSet, request: Lags | OpenLags, effects: list[int]) -> tuple[Array, Array, Array] | None:
+def all_pairs(
+    series: SeriesSet, request: Lags | OpenLags, effects: list[int]
+) -> tuple[Array, Array, Array] | None:
     """Return the measures, log p-values and rows, [cause, effect], each given all other series."""
     places = list(range(len(series.names)))
     # A cause's lags must be among those that it has as side information in the other pairs.
-    beyond = isinstance(request, Lags) and request.for_test().cause[-1] > min(request.null, request.restricted) and not request.scan
-    if request.same_time or beyond or are_short(series.timeline.group) or series.distinct(places) != places:
+    beyond = (
+        isinstance(request, Lags)
+        and request.for_test().cause[-1] > min(request.null, request.restricted)
+        and not request.scan
+    )
+    if (
+        request.same_time
+        or beyond
+        or are_short(series.timeline.group)
+        or series.distinct(places) != places
+    ):
         return None
     # From here on no series has a role, and all are informative.
     series = replace(series, n_given=len(places) - 1)
@@ -68,7 +79,11 @@ def _plans(series: SeriesSet, request: Lags | OpenLags, effects: list[int]) -> l
         orders, check = automatic_orders(series, places, effects).tolist(), True
     plans = []
     for effect, order in zip(effects, orders, strict=True):
-        own = series.select(effect, [at for at in places if at != effect], []) if series.has_gaps else series
+        own = (
+            series.select(effect, [at for at in places if at != effect], [])
+            if series.has_gaps
+            else series
+        )
         measured = measured_order(own, order)
         plans.append(Lags(tuple(range(1, measured + 1)), measured, order, scan=True, check=check))
     return plans
@@ -83,22 +98,35 @@ def _blocks(fit: LinearFit, causes: list[int]) -> Array | None:
     return blocks if fit.weights[first:].any(axis=1).all() else None
 
 
-def _measures(checked: CheckedSeries, lags: Lags, roles: Roles, effects: list[int]) -> tuple[Array, int]:
+def _measures(
+    checked: CheckedSeries, lags: Lags, roles: Roles, effects: list[int]
+) -> tuple[Array, int]:
     plain = Lags(lags.cause, lags.restricted, lags.restricted)
     sources = roles.sources(plain, lags.restricted)
-    fit = LinearFit(checked, build_design(checked, LinearNull(lags.restricted), effects[0], sources))
+    fit = LinearFit(
+        checked, build_design(checked, LinearNull(lags.restricted), effects[0], sources)
+    )
     blocks, n_rows = _blocks(fit, roles.causes), len(fit.basis)
     # Where lags are left out, each cause has rows of its own between the gaps.
     if blocks is None or (checked.observed is not None and len(lags.cause) < lags.restricted):
         return np.full((len(roles.causes), len(effects)), np.nan), 0
     gains = (block_coordinates(fit.weights, blocks) @ fit.explained[:, effects]).transpose(0, 2, 1)
     unexplained = np.broadcast_to((fit.noise[effects] * fit.dof)[:, None], (*gains.shape[:2], 1))
-    errors = np.cumsum(np.concatenate([unexplained, gains[..., ::-1] ** 2], axis=-1), axis=-1)[..., ::-1]
+    errors = np.cumsum(np.concatenate([unexplained, gains[..., ::-1] ** 2], axis=-1), axis=-1)[
+        ..., ::-1
+    ]
     ends = nested_ends(np.array(lags.cause), lags.scan)
     return log_ratio(errors[..., 0], least_bic(errors[..., ends], ends, n_rows), n_rows), n_rows
 
 
-def _test(checked: CheckedSeries, lags: Lags, roles: Roles, effects: list[int], causes: list[int], logs: Array) -> None:
+def _test(
+    checked: CheckedSeries,
+    lags: Lags,
+    roles: Roles,
+    effects: list[int],
+    causes: list[int],
+    logs: Array,
+) -> None:
     """Write the log p-values of some causes of some effects."""
     tested = np.array(lags.for_test().cause)
     for members, fit in checked_fits(checked, lags, effects, roles):

@@ -12,7 +12,6 @@ from sklearn_causality._inference.linear_null import (
     fit_of_question,
     refuse_too_smooth,
 )
-from sklearn_causality._inference.persistence import in_canonical_order
 from sklearn_causality._inference.result import NOTHING_TO_TEST, Result, cautions_of
 from sklearn_causality._inference.short_groups import are_short, short_group_test
 from sklearn_causality._inference.wald_test import (
@@ -63,12 +62,13 @@ def score_question(checked: CheckedSeries, lags: Lags) -> ScoredQuestion | None:
     columns = block[block < first + len(tested)]
     if not len(columns):
         return None
-    return ScoredQuestion(checked, fit, columns, block_scores(fit, [0], block[None], len(columns), lags.same_time))
+    return ScoredQuestion(
+        checked, fit, columns, block_scores(fit, [0], block[None], len(columns), lags.same_time)
+    )
 
 
 def linear_test(series: SeriesSet, lags: Lags, measure: float) -> Result:
     """Test a linear link. A ``measure`` of 0 or infinity, from an exact model, decides it."""
-    series = in_canonical_order(series, given=False)
     cautions = cautions_of(series)
     checked = CheckedSeries.of(series)
     if measure in (0, np.inf):
@@ -91,7 +91,9 @@ def linear_test(series: SeriesSet, lags: Lags, measure: float) -> Result:
         float(np.exp(logs[best])),
         float(logs[best]),
         float(tests.statistic[0, 0, best]),
-        "robust Wald test" + f" at order {tested_lags[count - 1]}, allowing for the {len(ends)} orders tried" * (len(ends) > 1),
+        "robust Wald test"
+        + f" at order {tested_lags[count - 1]}, allowing for the {len(ends)} orders tried"
+        * (len(ends) > 1),
         (int(count), float(tests.dof[0, 0, best])),
         n_samples=len(design.steps),
         sign=scored.sign(count),
@@ -100,7 +102,9 @@ def linear_test(series: SeriesSet, lags: Lags, measure: float) -> Result:
     )
 
 
-def block_scores(fit: LinearFit, effects: list[int], blocks: Array, n_tested: int, unbiased: bool) -> Scores:
+def block_scores(
+    fit: LinearFit, effects: list[int], blocks: Array, n_tested: int, unbiased: bool
+) -> Scores:
     """Score each block of columns, net of all the others, for each effect: [block, effect, ...].
 
     ``blocks`` has a row of column numbers for each cause. The first ``n_tested`` are tested, and
@@ -133,5 +137,15 @@ def block_scores(fit: LinearFit, effects: list[int], blocks: Array, n_tested: in
         robust[block] = weighted_grams(direction[:n_tested] * np.sqrt(weights), variances)
     dof = fit.dof + width - n_tested
     noise = (fit.noise[targets] * fit.dof + np.sum(gains[..., n_tested:] ** 2, axis=-1)) / dof
-    shapes = describe_directions(directions[:, None, :n_tested])
-    return Scores(gains[..., :n_tested], bias[..., :n_tested], robust, noise, np.array(dof), np.array(n_rows), *shapes)
+    shapes = describe_directions(
+        directions[:, None, :n_tested], design.lags[blocks[0, :n_tested] - design.n_fixed]
+    )
+    return Scores(
+        gains[..., :n_tested],
+        bias[..., :n_tested],
+        robust,
+        noise,
+        np.array(dof),
+        np.array(n_rows),
+        *shapes,
+    )

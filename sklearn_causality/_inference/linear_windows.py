@@ -7,6 +7,7 @@ special care.
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -43,14 +44,18 @@ _MOST_COLUMNS, _MOST_PRODUCTS = 96, 2**24
 _WINDOWS_AT_ONCE = 128
 
 
-def all_windows(series: SeriesSet, lags: Lags, starts: Array, stops: Array) -> tuple[Array, Array] | None:
+def all_windows(
+    series: SeriesSet, lags: Lags, starts: Array, stops: Array
+) -> tuple[Array, Array] | None:
     """Return the measure and log p-value of the rows from each start to its stop."""
     if series.controls or len(series.timeline.labels) > 1 or len(starts) < 2:
         return None
     roles = Roles(list(series.conditions), list(series.causes))
     measures, logs = np.full((2, len(starts)), np.nan)
     runs = _runs_of_one_null(series, lags, starts, stops)
-    for batch, checked, bounds in _batches(series, np.arange(len(starts) * bool(runs)), starts, stops):
+    for batch, checked, bounds in _batches(
+        series, np.arange(len(starts) if runs else 0), starts, stops
+    ):
         with suppress(SingularWindowsError, TooFewRowsError):
             measures[batch] = _measures(checked, lags, roles, *bounds)
     for null, windows in runs:
@@ -60,7 +65,9 @@ def all_windows(series: SeriesSet, lags: Lags, starts: Array, stops: Array) -> t
     return np.where(np.isnan(logs), np.nan, measures), logs
 
 
-def _batches(series: SeriesSet, windows: Array, starts: Array, stops: Array) -> Iterator[tuple[Array, CheckedSeries, tuple[Array, Array]]]:
+def _batches(
+    series: SeriesSet, windows: Array, starts: Array, stops: Array
+) -> Iterator[tuple[Array, CheckedSeries, tuple[Array, Array]]]:
     """Yield some windows at a time, the rows that they span, and their bounds among those."""
     # Windows that overlap little would mostly multiply zeros.
     overlapping = (stops[0] - starts[0]) // (stops[1] - stops[0])
@@ -84,7 +91,9 @@ def checked_windows(starts: Array, stops: Array) -> list[int]:
         checked.append(int(np.searchsorted(stops, due)))
 
 
-def _runs_of_one_null(series: SeriesSet, lags: Lags, starts: Array, stops: Array) -> list[tuple[LinearNull, Array]]:
+def _runs_of_one_null(
+    series: SeriesSet, lags: Lags, starts: Array, stops: Array
+) -> list[tuple[LinearNull, Array]]:
     """Return each null model, in steps of the whole series, with the windows that it serves."""
     if not lags.check:
         return [(LinearNull(lags.null), np.arange(len(starts)))]
@@ -93,10 +102,33 @@ def _runs_of_one_null(series: SeriesSet, lags: Lags, starts: Array, stops: Array
     # For a window on its own, the check would be most of a separate fit.
     shared = [first for first, windows in zip(firsts, served, strict=True) if len(windows) > 1]
     checked = check_together([series.between(starts[first], stops[first]) for first in shared])
-    found = {first: _null_of(each, lags, int(starts[first])) for first, each in zip(shared, checked, strict=True)}
-    nulls = map(found.get, firsts)
-    runs = groupby(zip(nulls, served, strict=True), key=lambda run: run[0])
-    return [(null, np.concatenate([part for _, part in run])) for null, run in runs if null]
+    found = {
+        first: _null_of(each, lags, int(starts[first]))
+        for first, each in zip(shared, checked, strict=True)
+    }
+    parts = [
+        part
+        for first, windows in zip(firsts, served, strict=True)
+        if (null := found.get(first))
+        for part in _as_shifts_leave(null, windows, starts)
+    ]
+    runs = groupby(parts, key=lambda part: part[0])
+    return [(null, np.concatenate([windows for _, windows in run])) for null, run in runs]
+
+
+def _as_shifts_leave(
+    null: LinearNull, windows: Array, starts: Array
+) -> Iterator[tuple[LinearNull, Array]]:
+    """Drop each shift from the windows that have no row before it."""
+    reach = max((null.order, *null.memory.far_lags))
+    for shift in sorted(term for term in null.time if term.kind == "shift"):
+        count = max(int(np.searchsorted(starts[windows] + reach, shift.value)), 1)
+        yield null, windows[:count]
+        null, windows = (
+            replace(null, time=tuple(term for term in null.time if term != shift)),
+            windows[count:],
+        )
+    yield null, windows
 
 
 def _null_of(checked: CheckedSeries, lags: Lags, start: int) -> LinearNull | None:
@@ -114,12 +146,18 @@ def _fit(design: Design, n_targets: int, starts: Array, stops: Array) -> tuple[W
     """Fit the rows whose lags all lie inside each window; return their number too."""
     first, last = np.searchsorted(design.steps, [starts + design.lags.max(), stops])
     width = design.width + n_targets
-    if width > _MOST_COLUMNS or width**2 * len(design.steps) > _MOST_PRODUCTS or (last - first).min() < width + 4:
+    if (
+        width > _MOST_COLUMNS
+        or width**2 * len(design.steps) > _MOST_PRODUCTS
+        or (last - first).min() < width + 4
+    ):
         raise SingularWindowsError
     return WindowFits(design.matrix[:, :width], n_targets, first, last), last - first
 
 
-def _measures(checked: CheckedSeries, lags: Lags, roles: Roles, starts: Array, stops: Array) -> Array:
+def _measures(
+    checked: CheckedSeries, lags: Lags, roles: Roles, starts: Array, stops: Array
+) -> Array:
     order = lags.null if lags.scan else lags.restricted
     plain = Lags(lags.for_test().cause, order, order)
     sources, tested = roles.sources(plain, order), roles.tested(plain)
@@ -131,11 +169,17 @@ def _measures(checked: CheckedSeries, lags: Lags, roles: Roles, starts: Array, s
     ends = nested_ends(design.lags[-len(tested) :], lags.scan)
     measures = log_ratio(errors[:, 0], least_bic(errors[:, ends], ends, n_rows[:, None]), 0.0)
     # Among many gaps, a separate fit may take fewer automatic lags.
-    roomy = n_rows >= np.maximum(tuned.ROWS_PER_COLUMN * len(sources), tuned.KEPT_FOR_MEASURE * (stops - starts))
-    return np.where(fits.sound & (roomy | (not lags.scan or checked.observed is None)), measures, np.nan)
+    roomy = n_rows >= np.maximum(
+        tuned.ROWS_PER_COLUMN * len(sources), tuned.KEPT_FOR_MEASURE * (stops - starts)
+    )
+    return np.where(
+        fits.sound & (roomy | (not lags.scan or checked.observed is None)), measures, np.nan
+    )
 
 
-def _test(checked: CheckedSeries, lags: Lags, roles: Roles, null: LinearNull, starts: Array, stops: Array) -> Array:
+def _test(
+    checked: CheckedSeries, lags: Lags, roles: Roles, null: LinearNull, starts: Array, stops: Array
+) -> Array:
     sources, tested = roles.sources(lags, null.order), roles.tested(lags)
     design = build_design(checked, null, 0, sources)
     # The cause's present is a column already when it is tested.
@@ -154,6 +198,9 @@ def _test(checked: CheckedSeries, lags: Lags, roles: Roles, null: LinearNull, st
     robust = (directions * variances[:, None]) @ directions.transpose(0, 2, 1)
     dof = n_rows - 1 - stop
     noise = (fits.unexplained[:, 0, 0] + np.sum(explained[:, stop:, 0] ** 2, axis=1)) / dof
-    scores = Scores(gains, bias, robust, noise, dof, n_rows, *describe_directions(directions))
-    ends = nested_ends(np.array([lag for _, lag in tested]), lags.scan)
+    tested_lags = np.array([lag for _, lag in tested])
+    scores = Scores(
+        gains, bias, robust, noise, dof, n_rows, *describe_directions(directions, tested_lags)
+    )
+    ends = nested_ends(tested_lags, lags.scan)
     return np.where(fits.sound, log_pvalues(wald(scores, ends)).min(axis=-1), np.nan)

@@ -26,7 +26,10 @@ def linear_links(cause: Array, lags: Array, device: Device) -> list[Link]:
     def line(columns: Array | slice, rows: slice) -> DeviceArray:
         return device.put(cause.T[columns, rows])
 
-    links = [Link(partial(line, columns), tuned.LINK_WEIGHTS["line"] * weight) for columns, weight in _by_lag(lags)]
+    links = [
+        Link(partial(line, columns), tuned.LINK_WEIGHTS["line"] * weight)
+        for columns, weight in _by_lag(lags)
+    ]
     return [*links, Link(partial(line, slice(None)), tuned.LINK_WEIGHTS["lines"])]
 
 
@@ -39,7 +42,9 @@ def nonlinear_links(cause: Array, lags: Array, partners: Array, device: Device) 
     cause, partners = (columns.clip(-tuned.CLIP, tuned.CLIP) for columns in (cause, partners))
     damped = partners.T * np.arange(1.0, partners.shape[1] + 1)[:, None] ** -0.5
 
-    def bumps(reach: float, count: int, sharpness: float, columns: Array, rows: slice) -> DeviceArray:
+    def bumps(
+        reach: float, count: int, sharpness: float, columns: Array, rows: slice
+    ) -> DeviceArray:
         centres = device.put(np.linspace(-reach, reach, count)[:, None])
         gaps = device.put(cause.T[columns, None, rows]) - centres
         return xp.reshape(xp.exp(-sharpness * gaps * gaps), (-1, gaps.shape[2]))
@@ -55,7 +60,9 @@ def nonlinear_links(cause: Array, lags: Array, partners: Array, device: Device) 
 
     def surface(points: Array, slope: Array | None = None) -> Callable[[slice], DeviceArray]:
         gamma = tuned.SURFACE_SHARPNESS / points.shape[1]
-        features = factor_gram(points, gamma, tuned.SURFACE_TOLERANCE, tuned.SURFACE_RANK).features(device)
+        features = factor_gram(points, gamma, tuned.SURFACE_TOLERANCE, tuned.SURFACE_RANK).features(
+            device
+        )
         if slope is None:
             return lambda rows: features.take(rows).T
         return lambda rows: features.take(rows).T * device.put(slope[rows])
@@ -69,7 +76,9 @@ def nonlinear_links(cause: Array, lags: Array, partners: Array, device: Device) 
             Link(partial(products, damped, columns), prior["products"] * weight),
         ]
     recent = cause[:, : tuned.JOINT_CAUSES]
-    for (first, second), weight in zip(combinations(range(recent.shape[1]), 2), tuned.PAIR_SHARES, strict=False):
+    for (first, second), weight in zip(
+        combinations(range(recent.shape[1]), 2), tuned.PAIR_SHARES, strict=False
+    ):
         links += [
             Link(partial(quadratic, first, second), prior["quadratic"] * weight),
             Link(surface(recent[:, [first, second]]), prior["surface of two"] * weight),
@@ -92,7 +101,7 @@ def size_link(cause: Array, lags: Array, device: Device) -> Link:
 def _by_lag(lags: Array) -> list[tuple[Array, float]]:
     """Return the columns of each lag, in sets of at most four, and weights that sum to one."""
     sets = []
-    for rank, lag in enumerate(np.unique(lags[:tuned.MOST_SEPARATE_COLUMNS]), start=1):
+    for rank, lag in enumerate(np.unique(lags[: tuned.MOST_SEPARATE_COLUMNS]), start=1):
         columns = np.flatnonzero(lags == lag)
         parts = np.array_split(columns, -(-len(columns) // 4))
         sets += [(part, rank**-tuned.LAG_DECAY / len(parts)) for part in parts]

@@ -71,7 +71,9 @@ class Screen:
     def curve(self, column: int, level: int) -> Term:
         """Return a cubic spline whose knots lie at quantiles of the column."""
         n_rows = len(self.points)
-        size = min(tuned.CURVE_SIZES[min(level, len(tuned.CURVE_SIZES) - 1)], n_rows // tuned.ROWS_PER_KNOT)
+        size = min(
+            tuned.CURVE_SIZES[min(level, len(tuned.CURVE_SIZES) - 1)], n_rows // tuned.ROWS_PER_KNOT
+        )
         # The outer knots leave five rows beyond them, and stay within three standard deviations.
         reach = min(-special.ndtri(min(5 / n_rows, 0.4)), 3.0) * (1 - 1 / max(size, 1))
         ranks = (special.ndtr(np.linspace(-reach, reach, size)) * n_rows).astype(int)
@@ -135,7 +137,7 @@ class Screen:
         found = [(margin[best], Term("product", (best, best))) for best in _best(margin)]
 
         plausible = np.flatnonzero(cost <= cost.min() + 1e-9).tolist()
-        partners = list(dict.fromkeys(in_use + plausible))[:tuned.MOST_PRODUCT_PARTNERS]
+        partners = list(dict.fromkeys(in_use + plausible))[: tuned.MOST_PRODUCT_PARTNERS]
         partner_cost = self._cost[partners].copy()
         partner_cost[: len(in_use)] = 2 * np.log(len(in_use) + 1)
         left = values[partners]
@@ -159,7 +161,9 @@ class Screen:
 
     def _curves(self, errors: Array, cost: Array) -> list[tuple[float, Term]]:
         # Cosines of a column's ranks are orthonormal, so one transform scores every level.
-        sizes = np.array([size for size in tuned.CURVE_SIZES if tuned.ROWS_PER_KNOT * size <= len(errors)])
+        sizes = np.array(
+            [size for size in tuned.CURVE_SIZES if tuned.ROWS_PER_KNOT * size <= len(errors)]
+        )
         if not len(sizes):
             return []
         ordered = np.clip(errors, -tuned.CLIP, tuned.CLIP)[self._order]

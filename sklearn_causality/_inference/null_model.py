@@ -93,7 +93,9 @@ def fit_null_model(rows: LaggedRows, aspect: Aspect, terms: Further = NO_TERMS) 
     restricted = np.hstack([restricted, further.columns]) if further.lags else restricted
     lags = np.array([*rows.restricted_lags, *terms.lags, *further.lags])
     width = restricted.shape[1]
-    sample = subsample(n_rows, max(min(tuned.SCREENED_ROWS, tuned.SCREENED_CELLS // width), 10 * width))
+    sample = subsample(
+        n_rows, max(min(tuned.SCREENED_ROWS, tuned.SCREENED_CELLS // width), 10 * width)
+    )
     search = BasisSearch(restricted[sample], lags)
     targets = [effect[sample]]
     search.add_terms(targets[0], tuned.EFFECT_TERM_LEVEL)
@@ -107,7 +109,7 @@ def fit_null_model(rows: LaggedRows, aspect: Aspect, terms: Further = NO_TERMS) 
         # A recording's mean is only estimated, which shifts its curve sideways and upward.
         offsets = np.column_stack([np.ones(n_rows), search.shifts(restricted, targets[0], device)])
         own = _by_group(offsets, group, device)
-    for column in cause[sample, :tuned.SCREENED_CAUSES].T:
+    for column in cause[sample, : tuned.SCREENED_CAUSES].T:
         search.add_terms(column, tuned.CAUSE_TERM_LEVEL)
     for target in aspect.further_targets(residuals(search.basis, targets[0])):
         targets.append(target)
@@ -118,7 +120,8 @@ def fit_null_model(rows: LaggedRows, aspect: Aspect, terms: Further = NO_TERMS) 
         search.add_kernel(np.column_stack([*targets, cause[sample, 0]]), columns)
 
     both_nonlinear = grouped and all(
-        search.nonlinear_share(values[sample]) > tuned.CLEAR_NONLINEAR_SHARE for values in (effect, cause[:, 0])
+        search.nonlinear_share(values[sample]) > tuned.CLEAR_NONLINEAR_SHARE
+        for values in (effect, cause[:, 0])
     )
     basis = held(search.basis, device)
     if own is not None:
@@ -128,7 +131,17 @@ def fit_null_model(rows: LaggedRows, aspect: Aspect, terms: Further = NO_TERMS) 
     fitted = basis.times(basis.cross(effect))
     tested = aspect.tested(effect - fitted)
     expected = basis.times(basis.cross(tested))
-    return NullModel(aspect, basis, fitted, expected, tested - expected, relevant, both_nonlinear, not search.words(), "; ".join([*terms.words, *further.words, *search.words()]))
+    return NullModel(
+        aspect,
+        basis,
+        fitted,
+        expected,
+        tested - expected,
+        relevant,
+        both_nonlinear,
+        not search.words(),
+        "; ".join([*terms.words, *further.words, *search.words()]),
+    )
 
 
 def _by_group(columns: Array, group: Array, device: Device) -> Features:

@@ -74,7 +74,11 @@ def null_rows(series: SeriesSet, lags: Lags) -> NullRows | None:
     # All that the check added to the question, and that comes before the tested columns.
     first_source = design.width - len(design.sources)
     conditioning = design.sources[: design.sources.index(question.tested[0])]
-    added = [first_source + at for at, source in enumerate(conditioning) if source not in question.conditioning]
+    added = [
+        first_source + at
+        for at, source in enumerate(conditioning)
+        if source not in question.conditioning
+    ]
     timed = range(checked.controls.shape[1], design.n_fixed)
     terms = Further(
         unit_columns(design.matrix[:, [*timed, *range(design.n_fixed, first_source), *added]]),
@@ -84,7 +88,15 @@ def null_rows(series: SeriesSet, lags: Lags) -> NullRows | None:
     bias = scores.bias[0, 0] @ scored.directions / np.sqrt(scores.noise[0, 0] + 1e-12)
     doubt = tuned.BIAS_DOUBT * scores.bias[0, 0, 0] ** 2 / max(scores.noise[0, 0], 1e-12)
     inflation = float(slow_inflation(scores)[0, 0, 0] + doubt)
-    return NullRows(replace(rows, cause=without_slow_level(rows.cause, rows.group)), rows.cause, terms, bias, inflation, scored.sign(len(scored.directions)), scored)
+    return NullRows(
+        replace(rows, cause=without_slow_level(rows.cause, rows.group)),
+        rows.cause,
+        terms,
+        bias,
+        inflation,
+        scored.sign(len(scored.directions)),
+        scored,
+    )
 
 
 def _short_group_rows(checked: CheckedSeries, lags: Lags, question: Question) -> NullRows | None:

@@ -29,7 +29,10 @@ class Charges:
         if family == "decay":
             charge, slow_columns = tuned.DECAY_CHARGE, 1.0 * (value > 0)
         elif family == "trend":
-            charge, slow_columns = tuned.TREND_CHARGE + (value > 1) * (tuned.BEND_CHARGE + value - 2), 1.0
+            charge, slow_columns = (
+                tuned.TREND_CHARGE + (value > 1) * (tuned.BEND_CHARGE + value - 2),
+                1.0,
+            )
         elif family == "shift":
             # Its date is fitted too.
             charge, slow_columns = tuned.SHIFT_CHARGE, 2.0

@@ -56,7 +56,8 @@ def glance(values: Array, surcharge: float) -> Glance:
         (scores**2 - charges.of_far_lags(order + 1, reach)).max(axis=1),
         charges.decay_hint(scores, left),
         ((errors @ powers[:, 2:]) ** 2).max(axis=1) - charges.of("trend", BENDS[0]),
-        (np.cumsum(errors, axis=1) ** 2 * _shift_weights(n_rows)).max(axis=1) - charges.of("shift", 0),
+        (np.cumsum(errors, axis=1) ** 2 * _shift_weights(n_rows)).max(axis=1)
+        - charges.of("shift", 0),
         2 / n_rows * power.max(axis=1) - charges.of("cycle", 0.5),
     ]
     trending = (line[:, 1] * whitening.sum(axis=1)) ** 2 > charges.of("trend", 1)

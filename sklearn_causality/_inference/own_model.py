@@ -60,7 +60,9 @@ def own_models(rows: OwnRows, surcharge: float) -> list[OwnModel]:
             criteria = _criteria(left, n_rows)
             for at in np.flatnonzero(clear).tolist():
                 time = (LINE,) if trending[at] else ()
-                models[part.start + at] = OwnModel(Memory(), time, errors[at], criteria[at], False, False)
+                models[part.start + at] = OwnModel(
+                    Memory(), time, errors[at], criteria[at], False, False
+                )
     rest = np.array([series for series in range(n_series) if series not in models])
     for part in row_slices(len(rest), max(_CELLS_AT_ONCE // n_rows, 1)):
         first = OwnFit(rows.only(rest[part]), Memory(), (), surcharge)
@@ -87,22 +89,27 @@ def _grow(fit: OwnFit, series: int) -> tuple[OwnFit, int]:
         margin, grown = max(_proposals(fit, series), key=lambda each: each[0], default=(0, None))
         if grown is None or margin <= 0:
             break
-        fit, series = OwnFit(fit.rows.only(slice(series, series + 1)), *grown, fit.charges.surcharge), 0
+        fit, series = (
+            OwnFit(fit.rows.only(slice(series, series + 1)), *grown, fit.charges.surcharge),
+            0,
+        )
     return fit, series
 
 
 def _proposals(fit: OwnFit, series: int) -> Iterator[tuple[float, Grown]]:
     """Confirm the candidates that passed the screen, with a variance that allows for volatility."""
-    memory, time, steps = fit.memory, fit.time, fit.rows.place
-    for family, value, screened in zip(FAMILIES, fit.best[:, series], fit.margins[:, series], strict=True):
+    rows, memory, time, steps = fit.rows, fit.memory, fit.time, fit.rows.place
+    for family, value, screened in zip(
+        FAMILIES, fit.best[:, series], fit.margins[:, series], strict=True
+    ):
         if screened <= 0:
             continue
         if family == "far lag":
-            errors, lag = fit.clipped[series], int(value)
-            products = errors[lag:] * errors[:-lag]
-            # The screen's variance was that of errors with a constant spread.
-            plain = (errors @ errors) ** 2 / fit.counts[series]
-            margin = screened - products.sum() ** 2 * max(1 / plain - 1 / (products @ products), 0)
+            lag = int(value)
+            gain = fit.gain(series, [np.append(np.zeros(lag), fit.clipped[series, :-lag])])[0]
+            margin = (
+                gain - fit.charges.of_far_lags(rows.order + 1, rows.reach)[lag - rows.order - 1]
+            )
             # A seasonal factor times a near one reaches one step further.
             lags = tuple(sorted({*memory.far_lags, lag, lag + 1}))
             yield margin, (replace(memory, far_lags=lags), time)
@@ -114,7 +121,9 @@ def _proposals(fit: OwnFit, series: int) -> Iterator[tuple[float, Grown]]:
             grown = replace(memory, decays=(*memory.decays, value)), time
         else:
             term = TimeTerm(family, _peak(fit, series, value) if family == "cycle" else int(value))
-            lower = [TimeTerm(family, power) for power in range(2, int(value) * (family == "trend"))]
+            lower = [
+                TimeTerm(family, power) for power in range(2, int(value) * (family == "trend"))
+            ]
             added = [each for each in (*lower, term) if each not in time]
             if not added:
                 continue
@@ -143,7 +152,9 @@ def _peak(fit: OwnFit, series: int, frequency: float) -> float:
         waves = np.stack([np.cos(angles), np.sin(angles)], axis=1) * usable
         overlap = waves @ basis.T
         model, errors = overlap[..., :-1], overlap[..., -1:]
-        left = waves @ waves.transpose(0, 2, 1) - model @ model.transpose(0, 2, 1) + 1e-6 * np.eye(2)
+        left = (
+            waves @ waves.transpose(0, 2, 1) - model @ model.transpose(0, 2, 1) + 1e-6 * np.eye(2)
+        )
         low, middle, high = (errors * np.linalg.solve(left, errors)).sum(axis=(1, 2))
         bend = 2 * middle - low - high
         move = (high - low) / (2 * bend) if bend > 0 else np.sign(high - low)
@@ -160,14 +171,15 @@ def _finish(fit: OwnFit, series: int) -> OwnModel:
         time = (LINE, *time)
     # Few series come near it, and only those are worth a longer fit.
     smooth = left[-1] < max(tuned.SMOOTHNESS_HINT * left[:2].min(), 1e3 * NEGLIGIBLE)
-    has_cycles = any(term.kind == "cycle" for term in time)
-    fewest = min(tuned.FEWEST_FREQUENCIES * (1 + has_cycles), tuned.FREQUENCY_SHARE * len(rows.place))
+    seasonal = bool(fit.memory.far_lags) or any(term.kind == "cycle" for term in time)
+    fewest = (1 + seasonal) * min(tuned.FEWEST_FREQUENCIES, tuned.FREQUENCY_SHARE * len(rows.place))
+    few_seasons = len(rows.place) < tuned.FEWEST_SEASONS * max(fit.memory.far_lags[:1], default=0)
     return OwnModel(
         fit.memory,
         time,
         fit.errors[series],
         _criteria(left, fit.dof[series]),
-        bool(fit.frequencies[series] < fewest),
+        bool(fit.frequencies[series] < fewest or few_seasons),
         bool(smooth and _too_smooth(rows.values[series], rows.place, time)),
     )
 
@@ -183,6 +195,7 @@ def _too_smooth(values: Array, place: Array, time: tuple[TimeTerm, ...]) -> bool
     # QR resolves the square of what a Gram matrix does.
     gains = np.linalg.qr(columns, mode="r")[-order - 1 :, -1]
     left = np.cumsum(gains[::-1] ** 2)[::-1] / len(columns) + 1e-28
-    if (left[1:] / left[:-1]).min() < 1e3 * NEGLIGIBLE or left[0] < NEGLIGIBLE:
+    # The first lag takes nearly everything off any slow series, so it does not count.
+    if (left[2:] / left[1:-1]).min() < 1e3 * NEGLIGIBLE or left[1] < NEGLIGIBLE**2:
         return False
     return bool(left[-1] < max(tuned.LEAST_ERROR_SHARE * left[2], 10 * NEGLIGIBLE))

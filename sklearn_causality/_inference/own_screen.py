@@ -34,6 +34,11 @@ class OwnRows:
         return min(tuned.OWN_ORDER, max(len(self.place) // tuned.ROWS_PER_OWN_LAG, 1))
 
     @property
+    def reach(self) -> int:
+        """One more than the longest far lag."""
+        return int(tuned.FAR_SHARE * len(self.place) / (self.group[-1] + 1))
+
+    @property
     def has_clock(self) -> bool:
         """Whether terms of time apply: only one recording has one trend, or one date of a shift."""
         return bool(self.group[0] == self.group[-1])
@@ -113,10 +118,6 @@ class OwnFit:
         charges = Charges(self.counts[series], speed, self.charges.surcharge)
         return min(-dof * np.log(max(1 - plain / dof, NEGLIGIBLE)), robust), charges
 
-    @property
-    def _reach(self) -> int:
-        return int(tuned.FAR_SHARE * len(self.rows.place) / (self.rows.group[-1] + 1))
-
     def _screen(self) -> None:
         n_series, n_columns, n_rows = self.basis.shape
         # Twice the rows keep lags from wrapping around, and put a frequency near any peak.
@@ -129,8 +130,8 @@ class OwnFit:
         flattened = power[:, -1] * _flattening(size, n_rows)
         squares = np.vecdot(flattened, flattened) * size / (2 * n_rows)
         self.frequencies = (flattened.sum(axis=1) ** 2 + 1e-9) / (squares + 1e-20)
-        if self._reach > self.rows.order + 1:
-            self._screen_memory(fft.irfft(power[:, -2], size)[:, : self._reach])
+        if self.rows.reach > self.rows.order + 1:
+            self._screen_memory(fft.irfft(power[:, -2], size)[:, : self.rows.reach])
         if self.rows.has_clock:
             self._screen_time(power[:, :-2], size)
 
@@ -138,8 +139,10 @@ class OwnFit:
         """Score by the errors' autocorrelations, from their lagged ``products``."""
         first = self.rows.order + 1
         scores = products[:, first:] * (np.sqrt(self.counts) / (products[:, 0] + 1e-9))[:, None]
-        margins = scores**2 - self.charges.of_far_lags(first, self._reach)
-        margins[:, [lag - first for lag in self.memory.far_lags if lag < self._reach]] = -np.inf
+        # A long lag has fewer pairs of rows.
+        pairs = np.maximum(1 - np.arange(first, self.rows.reach) / self.counts[:, None], 0.5)
+        margins = scores**2 / pairs - self.charges.of_far_lags(first, self.rows.reach)
+        margins[:, [lag - first for lag in self.memory.far_lags if lag < self.rows.reach]] = -np.inf
         self.best[0], self.margins[0] = first + margins.argmax(axis=1), margins.max(axis=1)
         self.margins[1] = self.charges.decay_hint(scores, self.left)
 
@@ -222,5 +225,3 @@ def _flattening(size: int, n_rows: int) -> Array:
     corner = 2 * np.pi * tuned.FLATTENED_CYCLES / n_rows
     difference = 2 - 2 * np.cos(2 * np.pi * np.arange(size // 2 + 1) / size)
     return (corner**2 / (difference + corner**2)).astype(np.float32)
-
-

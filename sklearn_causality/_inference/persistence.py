@@ -24,7 +24,9 @@ def without_slow_level(columns: Array, group: Array) -> Array:
     starts, sizes = group_bounds(group)
     moved = columns - np.repeat(columns[starts], sizes, axis=0)
     rate = min(tuned.FILTERED_SPEED / length, 1.0)
-    return unit_columns(columns - share * (columns - moved + rate * earlier_sums(moved, group, 1 - rate)))
+    return unit_columns(
+        columns - share * (columns - moved + rate * earlier_sums(moved, group, 1 - rate))
+    )
 
 
 def _walk_bound(n_rows: float | Array) -> Array:
@@ -44,9 +46,9 @@ def has_persistent_cause(series: SeriesSet) -> bool:
     )
 
 
-def in_canonical_order(series: SeriesSet, given: bool = True) -> SeriesSet:
+def in_canonical_order(series: SeriesSet) -> SeriesSet:
     """Sort the given series and the causes, slowest first, so that their listing cannot matter."""
-    if max(series.n_given * given, len(series.causes)) < 2:
+    if max(series.n_given, len(series.causes)) < 2:
         return series
     speed = reversion(series).round(6).__getitem__
     return series.select(

@@ -34,7 +34,6 @@ from sklearn_causality._tables.series import SeriesSet
 Searched = Mapping[str, list[Any]]
 
 
-
 @dataclass(frozen=True)
 class Procedure:
     """All that a measure tells the inference layer. Subclasses have other rules or tests.
@@ -81,17 +80,25 @@ class Procedure:
         start = null_rows(in_canonical_order(series), self._unsearched(series, lags, searched))
         if start is None:
             return NO_EVIDENCE
-        rows, null = start.rows, fit_null_model(start.rows, self.aspect, start.terms).without(start.bias)
+        rows, null = (
+            start.rows,
+            fit_null_model(start.rows, self.aspect, start.terms).without(start.bias),
+        )
         if np.var(rows.effect - null.fitted) < tuned.DETERMINED_SHARE:
             return NO_EVIDENCE
         # The bias of a slow level is known only beside linear terms.
-        links = linear_links(start.line if null.linear else rows.cause, rows.cause_lags, rows.device)
+        links = linear_links(
+            start.line if null.linear else rows.cause, rows.cause_lags, rows.device
+        )
         # A search that preferred a linear model to others has looked at the linear link already.
         if self.nonlinear or {"class", "kernel"} & set(searched):
             # A series may matter only together with the cause, so recent values always take part.
             recent = [column for column in null.relevant if rows.restricted_lags[column] == 1]
             partners = rows.restricted[
-                :, list(dict.fromkeys(null.relevant[:2] + recent + null.relevant))[: tuned.MOST_PARTNERS]
+                :,
+                list(dict.fromkeys(null.relevant[:2] + recent + null.relevant))[
+                    : tuned.MOST_PARTNERS
+                ],
             ]
             links += nonlinear_links(start.line, rows.cause_lags, partners, rows.device)
         links += self.aspect.further_links(rows)
@@ -109,7 +116,9 @@ class Procedure:
         series, lags = measured.series, self._unsearched(measured.series, measured.lags, searched)
         null_lags = lags
         if not self.conditional:
-            null_lags = replace(Procedure.choose_lags(self, series, OpenLags(lags.same_time)), cause=lags.cause)
+            null_lags = replace(
+                Procedure.choose_lags(self, series, OpenLags(lags.same_time)), cause=lags.cause
+            )
         start = null_rows(series, null_lags)
         if start is None or measured.rows.uninformative:
             return NO_EVIDENCE
@@ -126,7 +135,9 @@ class Procedure:
         if refit:
             measure = partial(measured.refit, automatic="lags" in searched)
         sampler = Redrawing(series, measure, null, start.rows.steps, errors, filters)
-        return ResamplingTest(sampler, "residual resampling", null.words, len(start.rows), start.sign)
+        return ResamplingTest(
+            sampler, "residual resampling", null.words, len(start.rows), start.sign
+        )
 
     def null_measures(self, measured: Measured, count: int, rng: np.random.Generator) -> Array:
         """Return ``count`` values that the measure takes on its own rows with no link."""

@@ -35,7 +35,9 @@ def responses(fit: LinearFit, first_cause: int, echoes: list[int]) -> dict[int, 
     def polynomial(coefficients: Array, place: int) -> Array:
         weights = np.zeros(int(design.lags.max()) + 1 + _DECAY_LAGS * bool(design.decays.any()))
         own = np.flatnonzero(design.owners == design.places.index(place))
-        for weight, lag, decay in zip(coefficients[design.n_fixed + own], design.lags[own], design.decays[own], strict=True):
+        for weight, lag, decay in zip(
+            coefficients[design.n_fixed + own], design.lags[own], design.decays[own], strict=True
+        ):
             weights[lag:] += weight * (1 - decay) * decay ** np.arange(len(weights) - lag)
         return weights
 
@@ -51,7 +53,10 @@ def responses(fit: LinearFit, first_cause: int, echoes: list[int]) -> dict[int, 
         column = design.places.index(place)
         numerator = polynomial(fit.coefficients[:, column], 0)
         at_once = fit.errors[:, column] @ fit.errors[:, 0] / (fit.noise[0] * fit.dof + 1e-300)
-        found[place] = [*found[0], (numerator + at_once * own, recursion(fit.coefficients[:, column], place))]
+        found[place] = [
+            *found[0],
+            (numerator + at_once * own, recursion(fit.coefficients[:, column], place)),
+        ]
     return found
 
 
@@ -86,7 +91,9 @@ class Redrawing:
             for numerator, denominator in filters:
                 change = lfilter(numerator, denominator, change)
             known = ~np.isnan(observed[:, place])
-            values[known, place] = _with_ties(values[known, place] + change[known], observed[known, place])
+            values[known, place] = _with_ties(
+                values[known, place] + change[known], observed[known, place]
+            )
         return replace(self.series, values=values * scales + centres)
 
 
@@ -95,5 +102,7 @@ def _with_ties(drawn: Array, observed: Array) -> Array:
     order = np.argsort(drawn)
     _, counts = np.unique(observed, return_counts=True)
     tied = np.empty(len(drawn))
-    tied[order] = np.repeat(np.add.reduceat(drawn[order], np.cumsum(counts) - counts) / counts, counts)
+    tied[order] = np.repeat(
+        np.add.reduceat(drawn[order], np.cumsum(counts) - counts) / counts, counts
+    )
     return tied

@@ -43,10 +43,15 @@ def run_length(effect: Array) -> int:
     An effect that holds its value, as after a forward fill, repeats its errors while it does.
     """
     held = len(effect) / (1 + np.count_nonzero(np.abs(np.diff(effect)) > 1e-9))
-    return max(-(-len(effect) // tuned.MOST_RUNS), min(round(2 * held - 1), len(effect) // tuned.FEWEST_RUNS))
+    return max(
+        -(-len(effect) // tuned.MOST_RUNS),
+        min(round(2 * held - 1), len(effect) // tuned.FEWEST_RUNS),
+    )
 
 
-def score_test(null: NullModel, links: list[Link], inflation: Array, run: int, device: Device) -> ScoreTest:
+def score_test(
+    null: NullModel, links: list[Link], inflation: Array, run: int, device: Device
+) -> ScoreTest:
     """Prepare the test in one pass over the rows, allowing for each shape's ``inflation``."""
     observed, runs, energy, widths = _run_sums(null, links, run, device)
     n_shapes = null.errors.shape[1]

@@ -25,8 +25,12 @@ def conditions_on_all(series: SeriesSet, request: Lags | OpenLags, procedure: Pr
     # Given all the others, no member of an identity has anything to add.
     if len(places) > 2 and series.distinct(places) != places:
         return False
-    rows_a_column = tuned.ROWS_PER_INSTRUMENT if are_short(series.timeline.group) else tuned.ROWS_PER_COLUMN
-    columns = len(series.names) * (request.null if isinstance(request, Lags) else 1 + tuned.LAG_MARGIN)
+    rows_a_column = (
+        tuned.ROWS_PER_INSTRUMENT if are_short(series.timeline.group) else tuned.ROWS_PER_COLUMN
+    )
+    columns = len(series.names) * (
+        request.null if isinstance(request, Lags) else 1 + tuned.LAG_MARGIN
+    )
     roomy = procedure.least_squares and rows_a_column * columns <= len(series.values)
     return roomy or len(series.names) <= 3
 
@@ -52,7 +56,9 @@ def side_information(
     """
     lags = request if isinstance(request, Lags) else None
     places = _overlapping(series, effect)
-    order = min(longest_order(series, places, 4), tuned.MOST_GIVEN_LAGS) if lags is None else lags.null
+    order = (
+        min(longest_order(series, places, 4), tuned.MOST_GIVEN_LAGS) if lags is None else lags.null
+    )
     history = read_history(series, places, order)
     if history is None:
         return [SideInformation([]) for _ in causes]
@@ -75,7 +81,9 @@ def side_information(
         evidence = relevance(
             past.screen.points[:, columns], past.target, owners[columns], len(evidence)
         )
-    jointly = np.argsort(-evidence, kind="stable")[: np.sum(evidence > tuned.CLEAR_EVIDENCE)].tolist()
+    jointly = np.argsort(-evidence, kind="stable")[
+        : np.sum(evidence > tuned.CLEAR_EVIDENCE)
+    ].tolist()
     # Leave the measure's own model five rows a column.
     room = max(len(past.target) // (tuned.ROWS_PER_TERM * min(order, 1 + tuned.LAG_MARGIN)) - 2, 1)
     # The evidence is about recent lags, and says nothing of a test that leaves those out.
@@ -97,7 +105,10 @@ def _overlapping(series: SeriesSet, effect: int) -> list[int]:
     known = ~np.isnan(with_gaps_bridged(series).values)
     places, common = {effect}, known[:, effect]
     for place in np.argsort(-series.counts, kind="stable").tolist():
-        if not series.sparse[place] and 2 * (common & known[:, place]).sum() > known[:, effect].sum():
+        if (
+            not series.sparse[place]
+            and 2 * (common & known[:, place]).sum() > known[:, effect].sum()
+        ):
             places.add(place)
             common = common & known[:, place]
     return sorted(places)
@@ -111,6 +122,8 @@ def _without_identity(series: SeriesSet, effect: int, given: list[int], cause: i
 
     # A plain copy stays: the cause then really has nothing to add.
     while given and not adds([effect, *given]) and all(adds([place]) for place in (effect, *given)):
-        needed = next((at for at in reversed(given) if adds([effect, *(set(given) - {at})])), given[-1])
+        needed = next(
+            (at for at in reversed(given) if adds([effect, *(set(given) - {at})])), given[-1]
+        )
         given = [place for place in given if place != needed]
     return given

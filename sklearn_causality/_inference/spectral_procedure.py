@@ -37,7 +37,11 @@ class SpectralProcedure(LinearProcedure):
             fit = nested_fit(rows.full, rows.effect, rows.cause.shape[1])
             ends = nested_ends(rows.cause_lags, scan=True)
             ends = ends[np.searchsorted(rows.cause_lags[ends - 1], cause, "right") - 1 :]
-            gains = (fit.errors[ends[0]] - fit.errors[ends]) / (fit.errors[-1] + NEGLIGIBLE) * (len(rows) - fit.rank)
+            gains = (
+                (fit.errors[ends[0]] - fit.errors[ends])
+                / (fit.errors[-1] + NEGLIGIBLE)
+                * (len(rows) - fit.rank)
+            )
             added = ends - ends[0]
             best = np.argmax(gains - added - tuned.FAINT_LAGS_SIGNIFICANCE * np.sqrt(2 * added))
             cause = max(cause, int(rows.cause_lags[ends[best] - 1]))

@@ -95,7 +95,9 @@ def _symbol_lags(series: SeriesSet, instantaneous: bool) -> Lags:
         # The restricted columns go first, so that the cause is not credited with their memory.
         for column in np.argsort(of_cause, kind="stable"):
             lag, candidate = int(history.lags[column]), states(past[:, column, None])
-            level = (tuned.SYMBOL_CAUSE_LEVEL if of_cause[column] else tuned.SYMBOL_OWN_LEVEL) / len(places)
+            level = (
+                tuned.SYMBOL_CAUSE_LEVEL if of_cause[column] else tuned.SYMBOL_OWN_LEVEL
+            ) / len(places)
             if lag > 1 and g_pvalue(effect, candidate, known) < level / (lag - 1) ** 2:
                 restricted = max(restricted, lag)
                 cause = max(cause, lag) if of_cause[column] else cause

@@ -46,11 +46,23 @@ class Wald(NamedTuple):
     dof: Array
 
 
-def describe_directions(directions: Array) -> tuple[Array, Array, Array]:
-    """Return ``quartic``, ``first`` and ``second`` of unit-length directions [..., row]."""
+def describe_directions(directions: Array, lags: Array) -> tuple[Array, Array, Array]:
+    """Return ``quartic``, ``first`` and ``second`` of unit-length directions [..., column, row].
+
+    Joint causes share one figure a lag, which does not depend on their order.
+    """
     squares = directions * directions
     first, second = (np.vecdot(directions[..., lag:], directions[..., :-lag]) for lag in (1, 2))
-    return np.vecdot(squares, squares), first, second
+    if len(set(lags.tolist())) == len(lags):
+        return np.vecdot(squares, squares), first, second
+    _, starts, owner, sizes = np.unique(
+        lags, return_index=True, return_inverse=True, return_counts=True
+    )
+    squares = np.add.reduceat(squares, starts, axis=-2)
+    # For c normal columns, the sum is c (c + 2) / 3 times that of one.
+    quartic = np.vecdot(squares, squares) * 3 / (sizes * (sizes + 2))
+    first, second = (np.add.reduceat(each, starts, axis=-1) / sizes for each in (first, second))
+    return quartic[..., owner], first[..., owner], second[..., owner]
 
 
 def leverage_weights(slack: Array) -> Array:
@@ -79,7 +91,9 @@ def small_sample_bias(
     n_slow_roots = np.clip(np.einsum("...ii", slowness).real, 0, len(identity))
     n_slow_terms = sum(term.slow_columns(n_rows) for term in design.null.time)
     chosen = dict(design.null.chosen)
-    excess = tuned.CHOSEN_TERM_EXCESS * np.array([chosen.get(place, 0.0) for place in design.places])
+    excess = tuned.CHOSEN_TERM_EXCESS * np.array(
+        [chosen.get(place, 0.0) for place in design.places]
+    )
     factor = (n_means + n_slow_terms + (1 + n_slow_roots) / 2)[..., None] + excess
     bias = np.zeros((*coefficients.shape[:-1], covariance.shape[-1]))
     bias[..., design.n_fixed :, :] = -(factor[..., None] * response)[..., design.owners, :]
@@ -98,7 +112,10 @@ def wald(given: Scores, ends: Array) -> Wald:
 
     scale = np.sqrt(trust * inflation)
     doubt = np.sqrt(tuned.BIAS_DOUBT) * given.bias
-    covariance = given.robust * scale[..., None] * scale[..., None, :] + doubt[..., None] * doubt[..., None, :]
+    covariance = (
+        given.robust * scale[..., None] * scale[..., None, :]
+        + doubt[..., None] * doubt[..., None, :]
+    )
     diagonal = np.einsum("...ii->...i", covariance)
     diagonal += (1 - trust + NEGLIGIBLE) * inflation * noise + NEGLIGIBLE * diagonal
     centred = given.scores - given.bias
@@ -106,7 +123,9 @@ def wald(given: Scores, ends: Array) -> Wald:
 
     # The same with the least classical variance, by Sherman and Morrison's formula.
     least = tuned.LEAST_VARIANCE_SHARE * noise * inflation
-    plain, cross, doubted = np.cumsum(np.array([centred**2, centred * doubt, doubt**2]) / least, axis=-1)
+    plain, cross, doubted = np.cumsum(
+        np.array([centred**2, centred * doubt, doubt**2]) / least, axis=-1
+    )
     chi_square = np.minimum(robust, plain - cross**2 / (1 + doubted))[..., ends - 1]
 
     # Hotelling's approximation, for a covariance that is part robust and part classical.
@@ -131,7 +150,9 @@ def _squared_autocorrelations(first: Array, second: Array) -> Array:
     older = ((second - first**2) / (1 - first**2)).clip(-_INSIDE, _INSIDE)
     newer = first * (1 - older)
     both = 2 * newer * older / (1 - older)
-    total = (1 + first**2 - newer**2 + both * (first - newer)) / (1 - newer**2 - older**2 - both * newer)
+    total = (1 + first**2 - newer**2 + both * (first - newer)) / (
+        1 - newer**2 - older**2 - both * newer
+    )
     return total - 1
 
 
@@ -157,7 +178,9 @@ def log_pvalues(tests: Wald) -> Array:
 
 def nested_ends(lags: Array, scan: bool) -> Array:
     """Return the number of columns in each nested test: one test a lag, or just one in all."""
-    return np.append(np.flatnonzero(np.diff(lags)) + 1, len(lags)) if scan else np.array([len(lags)])
+    return (
+        np.append(np.flatnonzero(np.diff(lags)) + 1, len(lags)) if scan else np.array([len(lags)])
+    )
 
 
 def at_the_extremes(measures: Array, logs: Array) -> Array:

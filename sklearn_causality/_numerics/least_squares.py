@@ -51,7 +51,9 @@ def whitener(gram: Array, floor: Array | None = None) -> tuple[Array, Array]:
     return kept, weights
 
 
-def orthonormalise(design: Array, floor: Array | None = None, least: float = 0.0) -> tuple[Array, Array, Array]:
+def orthonormalise(
+    design: Array, floor: Array | None = None, least: float = 0.0
+) -> tuple[Array, Array, Array]:
     """Return the independent columns, a nested orthonormal basis, and W with basis = design W.
 
     A column must keep more than ``floor`` of its sum of squares; by default, a negligible share

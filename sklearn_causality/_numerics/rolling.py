@@ -37,7 +37,9 @@ class WindowFits:
         if len(kept) < rows.shape[1]:
             raise SingularWindowsError
         self._change = weights[:width, :width]
-        self._columns = np.vstack([np.full(len(rows), len(centred[first]) ** -0.5), weights.T @ centred.T])
+        self._columns = np.vstack(
+            [np.full(len(rows), len(centred[first]) ** -0.5), weights.T @ centred.T]
+        )
         steps = np.arange(len(rows))
         self.inside = 1.0 * ((steps >= starts[:, None]) & (steps < stops[:, None]))
         later, sooner, unpack = triangle(len(self._columns))
@@ -48,7 +50,9 @@ class WindowFits:
         except np.linalg.LinAlgError as error:
             raise SingularWindowsError from error
         pivots = np.einsum("wii->wi", self._factors) ** 2
-        self.sound = (pivots > _LEAST_PIVOT * np.maximum(np.einsum("wii->wi", grams), 1)).all(axis=1)
+        self.sound = (pivots > _LEAST_PIVOT * np.maximum(np.einsum("wii->wi", grams), 1)).all(
+            axis=1
+        )
         # The targets were mixed with the columns; undo that to get the targets themselves.
         mixing = np.vstack([np.zeros(n_targets), np.linalg.inv(weights)[:, width:]])
         self._coordinates = self._factors.transpose(0, 2, 1) @ mixing
@@ -75,7 +79,9 @@ class WindowFits:
     def directions(self, columns: slice) -> Array:
         """Return some of the basis, [window, column, row], with 0 outside each window."""
         mixing = self._inverses[:, 1 + columns.start : 1 + columns.stop]
-        directions = (mixing.reshape(-1, mixing.shape[2]) @ self._columns).reshape(*mixing.shape[:2], -1)
+        directions = (mixing.reshape(-1, mixing.shape[2]) @ self._columns).reshape(
+            *mixing.shape[:2], -1
+        )
         directions *= self.inside[:, None]
         return directions
 

@@ -59,6 +59,8 @@ class Lags:
         Lags
             The tested lags as ``cause`` and the null model's order as ``restricted``.
         """
+        if not self.scan and self.restricted == self.null:
+            return self
         cause = tuple(range(1, self.null + 1)) if self.scan else self.cause
         return replace(self, cause=cause, restricted=self.null)
 

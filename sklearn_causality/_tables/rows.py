@@ -236,5 +236,9 @@ def too_few_rows(series: SeriesSet, order: int, usable: int, n_parameters: int) 
         f"that are complete after {order} lags, but only {usable} are "
         f"(n_samples={len(series.values)}). "
         + (f"Column {series.names[worst]!r} has {gaps[worst]} empty values. " if gaps.any() else "")
-        + ("Fill or drop that column, or use fewer lags." if 2 * gaps[worst] > len(series.values) else "Use more rows, fewer lags or fewer series.")
+        + (
+            "Fill or drop that column, or use fewer lags."
+            if 2 * gaps[worst] > len(series.values)
+            else "Use more rows, fewer lags or fewer series."
+        )
     )

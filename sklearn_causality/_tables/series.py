@@ -192,7 +192,9 @@ class SeriesSet:
     def between(self, start: int, stop: int) -> "SeriesSet":
         """Keep a stretch of the rows of one recording with no controls."""
         count = stop - start
-        timeline = Timeline(np.arange(count), np.zeros(count, dtype=np.intp), [None], None, False, ())
+        timeline = Timeline(
+            np.arange(count), np.zeros(count, dtype=np.intp), [None], None, False, ()
+        )
         return replace(self, values=self.values[start:stop], timeline=timeline)
 
     def select(self, effect: int, given: list[int], causes: list[int]) -> "SeriesSet":

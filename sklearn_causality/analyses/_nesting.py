@@ -63,7 +63,9 @@ def with_choices_fixed(fitted: Any, for_other_rows: bool = False) -> Any:
     if is_search(fitted):
         return with_choices_fixed(fitted.best_estimator_, for_other_rows)
     if isinstance(fitted, Pipeline):
-        return clone(fitted).set_params(**{fitted.steps[-1][0]: with_choices_fixed(fitted[-1], for_other_rows)})
+        return clone(fitted).set_params(
+            **{fitted.steps[-1][0]: with_choices_fixed(fitted[-1], for_other_rows)}
+        )
     if isinstance(fitted, FrozenEstimator):
         return with_choices_fixed(fitted.estimator, for_other_rows)
     return fitted._with_choices_fixed(for_other_rows)

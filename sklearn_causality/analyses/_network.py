@@ -22,7 +22,11 @@ LINKS_SHOWN = 15
 
 def as_names(names: list[Any]) -> Array:
     """Make a column of names, in which a two-level name is one value."""
-    return np.array(names) if all(isinstance(name, str) for name in names) else np.fromiter(names, object)
+    return (
+        np.array(names)
+        if all(isinstance(name, str) for name in names)
+        else np.fromiter(names, object)
+    )
 
 
 class BaseLinks(BaseAnalysis):
@@ -103,7 +107,13 @@ class BaseLinks(BaseAnalysis):
         self.names_, self._cautions, self._arrow = links.names, links.cautions, links.arrow
         self.measures_, self.pvalues_, self.adjusted_pvalues_, self.scores_, self.n_samples_ = (
             matrix.reshape(shape)
-            for matrix in (links.measures, links.pvalues, links.adjusted, links.scores, links.n_samples)
+            for matrix in (
+                links.measures,
+                links.pvalues,
+                links.adjusted,
+                links.scores,
+                links.n_samples,
+            )
         )
         return links
 

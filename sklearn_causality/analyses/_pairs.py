@@ -41,7 +41,9 @@ MOST_SERIES = 2000
 _READ_ROLES = ("given", "controls", "time", "groups", "kind")
 _NO_SIDE_INFORMATION = "The series {} are empty in most rows, and so are no side information."
 _COSTLY_ROWS = "The series {} are empty in most rows, and so cost every pair those rows."
-_EMPTY = "The series {} have no values, so their pairs are NaN. A trailing separator adds such a column."
+_EMPTY = (
+    "The series {} have no values, so their pairs are NaN. A trailing separator adds such a column."
+)
 _BLENDS = (
     "The series {} are sums of multiples of others, up to rounding. Given all the rest, none of "
     "those has anything to add, so a link may be missed, or credited to another of them. Drop one."
@@ -50,7 +52,6 @@ _REPEATS = (
     "The series {} repeat others. A series cannot add to its own copy, so links from either can be "
     "missed. Drop the repeats."
 )
-
 
 
 @dataclass(frozen=True)
@@ -106,10 +107,15 @@ def find_links(
     results = np.zeros((4, len(columns), len(columns)))
     results[1] = 1.0
     # Two-level names stay what they are; others are text.
-    names = [table.names[at] if at >= 0 and isinstance(table.names[at], tuple) else name for at, name in zip(columns, series.names, strict=True)]
+    names = [
+        table.names[at] if at >= 0 and isinstance(table.names[at], tuple) else name
+        for at, name in zip(columns, series.names, strict=True)
+    ]
     given = None
     if len(pairs):
-        active = series.select(live[0], [], live[1:].tolist()) if len(live) < len(columns) else series
+        active = (
+            series.select(live[0], [], live[1:].tolist()) if len(live) < len(columns) else series
+        )
         if isinstance(lags, OpenLags):
             refuse_recurring_empty_rows(active)
         if not procedure.conditional:
@@ -170,7 +176,10 @@ def _poor_side_information(series: SeriesSet, nodes: list[int], conditioning: st
         return [(message, series.names[place]) for place in np.flatnonzero(series.sparse)]
     kept = series.distinct(nodes)
     return [
-        (_BLENDS if all(len(series.distinct([at, place])) == 2 for at in kept) else _REPEATS, series.names[place])
+        (
+            _BLENDS if all(len(series.distinct([at, place])) == 2 for at in kept) else _REPEATS,
+            series.names[place],
+        )
         for place in nodes
         if place not in kept
     ]
@@ -192,5 +201,3 @@ def _read_nodes(measure: Any, table: Table, y: Any) -> tuple[SeriesSet, list[int
     reader.cause = [table.label(column) for column in columns[1 + len(given) :]]
     nodes = np.flatnonzero(np.isin(columns, free)).tolist()
     return reader._read(table, y), columns, nodes
-
-

@@ -229,7 +229,9 @@ class RollingWindow(BaseAnalysis):
             first, tuned = windows.first_fit(estimator)
         self.link_ = tuned.measure.link_
         once = self.tune == "all" or (self.tune == "first" and windows.can_tune(tuned))
-        self.estimator_ = with_choices_fixed(tuned.estimator, self.tune == "first") if once else clone(estimator)
+        self.estimator_ = (
+            with_choices_fixed(tuned.estimator, self.tune == "first") if once else clone(estimator)
+        )
         self.measures_, self.pvalues_ = np.full((2, len(windows.stops)), np.nan)
         if hasattr(tuned.measure, "pvalue_") and not tester.always_resample:
             scanned = windows.scan(self.estimator_)

@@ -74,7 +74,9 @@ class Study:
             results.append((outcome._replace(score=outcome.score + side.evidence), given))
         return results
 
-    def _test_pair(self, tester: Tester, effect: int, cause: int, given: list[int]) -> tuple[Tested, list[int]]:
+    def _test_pair(
+        self, tester: Tester, effect: int, cause: int, given: list[int]
+    ) -> tuple[Tested, list[int]]:
         try:
             return tester(self.fit(effect, cause, given)), given
         except TooFewRowsError:

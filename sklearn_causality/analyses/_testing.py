@@ -47,9 +47,13 @@ class Tester:
         if hasattr(measure, "pvalue_") and not (self.always_resample or fitted.searched):
             evidence = getattr(measure, "evidence_", -np.log(max(measure.pvalue_, 1e-300)))
             result = Result(measure.pvalue_, -evidence, warnings=cautions_of(fitted.series))
-            return Tested(measure.measure_, result, min(evidence, MOST_EVIDENCE), measure.n_samples_)
+            return Tested(
+                measure.measure_, result, min(evidence, MOST_EVIDENCE), measure.n_samples_
+            )
         result, null = self.resampling.run(fitted)
-        return Tested(measure.measure_, result, standard_score(result.statistic, null), measure.n_samples_)
+        return Tested(
+            measure.measure_, result, standard_score(result.statistic, null), measure.n_samples_
+        )
 
 
 def split_test(estimator: Any) -> tuple[Any, Tester]:

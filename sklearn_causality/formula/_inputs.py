@@ -26,7 +26,9 @@ Categories = dict[int, list[Category]]
 def column_names(estimator: BaseEstimator) -> list[str]:
     """Return the names seen in ``fit``, or x0, x1 and so on."""
     default = (f"x{column}" for column in range(estimator.n_features_in_))
-    return list(getattr(estimator, "feature_names_in_", getattr(estimator, "_joined_names", default)))
+    return list(
+        getattr(estimator, "feature_names_in_", getattr(estimator, "_joined_names", default))
+    )
 
 
 def read_training_rows(

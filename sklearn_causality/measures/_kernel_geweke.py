@@ -213,7 +213,9 @@ class KernelGeweke(ForecastingMeasure):
         ]
 
     def _ratio(self, restricted: RidgeSearch, full: RidgeSearch) -> float:
-        errors = [fit.cv_error if self.error == "cv" else fit.train_error for fit in (restricted, full)]
+        errors = [
+            fit.cv_error if self.error == "cv" else fit.train_error for fit in (restricted, full)
+        ]
         # A full model that chooses its own width may also choose to ignore the cause.
         chooses = self.gamma is None and self.kernel == "rbf"
         return float(log_ratio(errors[0], min(errors) if chooses else errors[1], 1.0))

@@ -107,7 +107,9 @@ class PredictiveCausality(ForecastingMeasure):
             np.mean((actual - predicted) ** 2) for predicted in self._out_of_fold(rows, folds)
         )
         # The default full model, like KernelGeweke's, may choose to ignore the cause.
-        return float(log_ratio(restricted, min(restricted, full) if self.estimator is None else full, 1.0))
+        return float(
+            log_ratio(restricted, min(restricted, full) if self.estimator is None else full, 1.0)
+        )
 
     def _procedure(self) -> Procedure:
         return Procedure(MEAN, own_links=self._forecast_links)

@@ -3,7 +3,6 @@ import pytest
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 
-from sklearn_causality._inference.constants import STRENGTHS
 from sklearn_causality import (
     BaseMeasure,
     CausalityNetwork,
@@ -14,6 +13,7 @@ from sklearn_causality import (
     RollingWindow,
 )
 from sklearn_causality._inference.aspects import MEAN
+from sklearn_causality._inference.constants import STRENGTHS
 from sklearn_causality._inference.null_model import NullModel
 from sklearn_causality._inference.score_test import Link, score_test
 from sklearn_causality._numerics.device import HOST, held
@@ -71,7 +71,9 @@ def test_statistic_is_the_literal_bayes_factor():
         wider = spread + strength / np.trace(spread) * spread @ spread
         exponent = scores @ (np.linalg.inv(spread) - np.linalg.inv(wider)) @ scores / 2
         factors.append(np.exp(exponent) * np.sqrt(np.linalg.det(spread) / np.linalg.det(wider)))
-    assert test.statistic == pytest.approx(np.log(np.average(factors, weights=list(STRENGTHS.values()))))
+    assert test.statistic == pytest.approx(
+        np.log(np.average(factors, weights=list(STRENGTHS.values())))
+    )
 
 
 @pytest.mark.parametrize(

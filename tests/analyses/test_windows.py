@@ -11,7 +11,6 @@ from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sklearn_causality._inference.linear_windows import checked_windows
 from sklearn_causality import (
     HSIC,
     CausalityNetwork,
@@ -23,6 +22,7 @@ from sklearn_causality import (
     SpectralGeweke,
     TransferEntropy,
 )
+from sklearn_causality._inference.linear_windows import checked_windows
 from sklearn_causality.datasets import make_eight_series, make_sparse_var, make_system
 from sklearn_causality.preprocessing import Difference
 

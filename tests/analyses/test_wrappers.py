@@ -287,7 +287,7 @@ def test_step_series_with_jitter(measure, jitter):
 
 def test_source_can_be_inspected():
     assert "def compute" in inspect.getsource(Geweke)
-    assert "def transform" in inspect.getsource(sklearn_causality.preprocessing.Difference)
+    assert "def fit" in inspect.getsource(sklearn_causality.preprocessing.Difference)
 
 
 def test_imports_from_a_checkout_that_is_not_installed():

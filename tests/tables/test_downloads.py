@@ -322,9 +322,11 @@ def test_masked_cells_are_missing(plain):
     assert outcome(Geweke(), whole[:, 1:], masked[:, 0]) == outcome(
         Geweke(), whole[:, 1:], gaps[:, 0]
     )
-    for X, y in ((masked, whole[:, 1]), (whole, masked[:, 0])):
-        with pytest.raises(ValueError, match="missing value"):
-            FormulaSearch().fit(X, y)
+    with pytest.warns(UserWarning, match="missing values"):
+        formulas = {FormulaSearch().fit(X, whole[:, 1]).formula() for X in (masked, gaps)}
+    assert len(formulas) == 1
+    with pytest.raises(ValueError, match="missing value"):
+        FormulaSearch().fit(whole, masked[:, 0])
 
 
 class Labelled:
