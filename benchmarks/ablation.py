@@ -13,6 +13,7 @@ from cases import (
     DISTRIBUTION,
     KERNEL,
     LEVEL,
+    PAIR,
     add_options,
     drawn,
     named,
@@ -21,10 +22,11 @@ from cases import (
     repeat,
     resampled,
 )
+from scipy.signal import lfilter
 from sklearn.utils import Bunch
 
 from sklearn_causality import HSNCIC, Geweke
-from sklearn_causality.datasets import make_system
+from sklearn_causality.datasets import make_random_system, make_system
 
 NEVER = 1e9
 
@@ -38,6 +40,39 @@ def long_groups(seed):
     values = make_system("wavy_driver", 600, random_state=seed).data + 5 * group[:, None]
     roles = {"cause": 0, "effect": 1, "given": 2, "groups": 3}
     return Bunch(data=np.column_stack([values, group]), roles=roles)
+
+
+def echo(weights, seed):
+    """The cause is the effect two steps ago, with noise."""
+    noise = np.random.default_rng(seed).standard_normal((2, 350))
+    y = lfilter([1], np.append(1, -np.array(weights)), noise[0])
+    return Bunch(data=np.column_stack([np.roll(y, 2) + 0.5 * noise[1], y])[100:], roles=PAIR)
+
+
+def late_driver(seed):
+    x, y, z = np.random.default_rng(seed).standard_normal((3, 500))
+    values = np.column_stack([x + np.roll(z, 6), y + 0.4 * np.roll(z, 7), z])
+    return Bunch(data=values, roles=PAIR | {"given": 2})
+
+
+def faint_driver(seed):
+    x, y, z = np.random.default_rng(seed).standard_normal((3, 250))
+    values = np.column_stack([0.5 * x + np.sin(3 * z), y + 0.3 * np.sin(3 * np.roll(z, 1)), z])
+    return Bunch(data=values, roles=PAIR | {"given": 2})
+
+
+def faint_link_with_gaps(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.standard_normal((500, 2))
+    values[3:, 1] += 0.25 * values[:-3, 0]
+    return Bunch(data=np.where(rng.random((500, 2)) < 0.15, np.nan, values), roles=PAIR)
+
+
+def echoed_volatility(seed):
+    """The cause is an index of the effect's own past volatility."""
+    values = make_system("own_volatility", 500, random_state=seed).data
+    values[:, 0] = lfilter([0.2], [1, -0.8], np.abs(values[:, 1])) + 0.05 * values[:, 0]
+    return Bunch(data=values, roles=PAIR)
 
 
 def constants(**values):
@@ -69,9 +104,12 @@ def parts():
         ),
         ("variance floor", constants(LEAST_VARIANCE_SHARE=1e-9), on("rare_events")),
         ("variance prior", constants(PRIOR_ROWS=1e-9), on("strong_linear")),
-        ("margin of lags", constants(LAG_MARGIN=0), random),
-        ("effect's own order", constants(OWN_ORDER_GAIN=NEVER), random),
-        ("check of the order", constants(CHECKED_LAGS=0), random),
+        (
+            "margin of lags",
+            constants(LAG_MARGIN=0),
+            random | {"faint lag": partial(echo, [0.5, 0, 0.15])},
+        ),
+        ("check of the order", constants(CHECKED_LAGS=0), {"late driver": late_driver}),
     ):
         yield part, off, Geweke, 4 if part == "variance prior" else 2, systems, 1000
     yield (
@@ -79,7 +117,7 @@ def parts():
         constants(LONGEST_FILL=0),
         Geweke,
         "auto",
-        on("period_7_with_gaps", "delayed_with_gaps"),
+        {"faint link": faint_link_with_gaps},
         300,
     )
 
@@ -87,7 +125,7 @@ def parts():
         "random drivers": only_a_driver
     }
     for part, off, systems in (
-        ("terms of the cause", constants(CAUSE_TERM_LEVEL=1e-200), drivers),
+        ("terms of the cause", constants(CAUSE_TERM_LEVEL=1e-200), {"faint driver": faint_driver}),
         ("finer curves", {"basis_search.BasisSearch.refine_curves": nothing}, drivers),
         ("kernels", constants(KERNEL_CHARGE=NEVER), drivers),
         ("groups' offsets", {"null_model.are_short": bool_true}, {"long groups": long_groups}),
@@ -95,13 +133,12 @@ def parts():
     ):
         yield part, off, KERNEL, 2, systems, 400
     for part, off, systems in (
-        ("running volatility", constants(VOLATILITY_DECAYS=(1e-9,)), on("volatility_regimes")),
-        ("volatility's own terms", {"aspects.terms_of_time": nothing}, on("forward_filled")),
         (
-            "slow volatility's variance",
-            {"aspects.Distribution.further_inflation": no_inflation},
-            on("ties", "autocorrelated"),
+            "running volatility",
+            constants(VOLATILITY_DECAYS=(1e-9,)),
+            {"echoed volatility": echoed_volatility},
         ),
+        ("volatility's own terms", {"aspects.terms_of_time": nothing}, on("forward_filled")),
         ("runs of held values", constants(FEWEST_RUNS=NEVER), on("forward_filled")),
     ):
         yield part, off, DISTRIBUTION, 2, systems, 400
@@ -117,8 +154,6 @@ def parts():
 
 
 def only_a_driver(seed):
-    from sklearn_causality.datasets import make_random_system
-
     systems = (
         make_random_system(
             None, 500, ingredients=["nonlinear_driver"], random_state=100 * seed + at
@@ -130,10 +165,6 @@ def only_a_driver(seed):
 
 def no_bias(design, coefficients, covariance, *_):
     return np.zeros((*coefficients.shape[:-1], covariance.shape[-1]))
-
-
-def no_inflation(*_):
-    return np.zeros(3)
 
 
 def unchanged(columns, group):

@@ -267,7 +267,8 @@ def main():
                 results[:, 0].std() / np.sqrt(len(results)),
             )
             print(
-                f"{title}, {len(results)} runs: false discovery rate {false:.1f} (standard error {error:.1f}), links found {found:.0f}",
+                f"{title}, {len(results)} runs: false discovery rate {false:.1f} "
+                f"(standard error {error:.1f}), links found {found:.0f}",
                 flush=True,
             )
 

@@ -11,7 +11,7 @@ from sklearn_causality._inference.links import Link, size_link
 from sklearn_causality._inference.own_model import terms_of_time
 from sklearn_causality._inference.terms import time_columns
 from sklearn_causality._numerics.device import Array, held
-from sklearn_causality._numerics.groups import earlier_sums, mean_reversion
+from sklearn_causality._numerics.groups import earlier_sums
 from sklearn_causality._numerics.least_squares import unit_columns, whitener
 from sklearn_causality._tables.rows import LaggedRows
 
@@ -53,10 +53,6 @@ class Aspect:
         """Return the columns that the null model needs for that."""
         return NO_TERMS
 
-    def further_inflation(self, rows: LaggedRows) -> Array:
-        """Return what those columns add to the variance of each tested column's scores."""
-        return np.zeros(len(self.weights))
-
     def further_links(self, rows: LaggedRows) -> list[Link]:
         """Return the kinds of link that only this aspect calls for."""
         return []
@@ -89,7 +85,7 @@ class Distribution(Aspect):
         return [_bounded_size(errors)]
 
     def further_columns(self, rows: LaggedRows, held_already: Array) -> Further:
-        """Return running averages of the size of the effect's earlier errors, and its terms of time.
+        """Return running averages of the size of earlier errors, and its terms of time.
 
         Volatility outlasts any practical number of lags, and has seasons and shifts of its own.
         A cause could stand in for any of those.
@@ -113,12 +109,6 @@ class Distribution(Aspect):
         ]
         lags = (2,) * len(averages) + (np.inf,) * len(timed)
         return Further(unit_columns(np.column_stack(averages + timed)), lags, tuple(words))
-
-    def further_inflation(self, rows: LaggedRows) -> Array:
-        """Return the excess for the spread: a slow cause meets a slow average by chance."""
-        speed = mean_reversion(unit_columns(rows.cause[:, :1]), rows.group)[0]
-        averages = len(rows) * (1 - np.array(tuned.VOLATILITY_DECAYS))
-        return np.array([0, np.sum(tuned.SLOW_EXCESS / (averages + speed)), 0])
 
     def further_links(self, rows: LaggedRows) -> list[Link]:
         """Return the recent size of the cause's moves, through which volatility spills over."""

@@ -70,21 +70,11 @@ class CheckedSeries:
 
     def own_rows(self) -> OwnRows:
         """Return the series net of the controls, for their own models."""
-        values, timeline = self.filled, self.series.timeline
+        values, observed, timeline = self.filled, self.observed, self.series.timeline
         if self.controls.size:
-            values = values.copy()
-            known = ~np.isnan(self.controls).any(axis=1)
-            values[~known] = np.nan
-            masks, kinds = np.unique(~np.isnan(values), axis=1, return_inverse=True)
-            for kind in np.flatnonzero(masks.any(axis=0)):
-                rows, cells = masks[:, kind], np.ix_(masks[:, kind], kinds == kind)
-                controls, part = self.controls[rows], values[cells]
-                centre_groups(controls, timeline.group[rows])
-                centre_groups(part, timeline.group[rows])
-                values[cells] = residuals(orthonormalise(controls)[1], part)
-        observed = self.observed
-        if self.controls.size and not known.all():
-            observed = ~np.isnan(self.values) & known[:, None]
+            known = ~np.isnan(self.controls).any(axis=1, keepdims=True)
+            values = _net_of(self.controls, np.where(known, values, np.nan), timeline.group)
+            observed = observed if known.all() else ~np.isnan(self.values) & known
         return OwnRows(
             values.T, None if observed is None else observed.T, timeline.place, timeline.group
         )
@@ -126,7 +116,9 @@ class CheckedSeries:
         terms = ((place, self.own[place].time) for place in self.series.informative)
         n_rows = len(self.values)
         return tuple(
-            (at, sum(term.slow_columns(n_rows) for term in time)) for at, time in terms if time
+            (at, sum(float(term.slow_columns(n_rows)) for term in time))
+            for at, time in terms
+            if time
         )
 
     def whitened(self, places: tuple[int, ...]) -> "CheckedSeries":
@@ -158,6 +150,21 @@ def check_together(windows: list[SeriesSet]) -> Iterator[CheckedSeries]:
             models = own_models(rows, surcharge(n_informative))
             for at, each in enumerate(part):
                 yield replace(each, known=models[at * width : (at + 1) * width])
+
+
+def _net_of(controls: Array, values: Array, group: Array) -> Array:
+    """Take out of each column, in place, what the controls explain in its known rows."""
+    alike: dict[bytes, list[int]] = {}
+    for column, missing in enumerate(np.isnan(values).T):
+        if not missing.all():
+            alike.setdefault(missing.tobytes(), []).append(column)
+    for columns in alike.values():
+        rows = np.flatnonzero(~np.isnan(values[:, columns[0]]))
+        used, part = controls[rows], values[rows[:, None], columns]
+        centre_groups(used, group[rows])
+        centre_groups(part, group[rows])
+        values[rows[:, None], columns] = residuals(orthonormalise(used)[1], part)
+    return values
 
 
 def surcharge(n_series: int) -> float:

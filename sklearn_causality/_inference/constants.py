@@ -22,6 +22,8 @@ ROWS_PER_MARGIN_LAG = 10
 CLEAR_LAG_CHARGE = 6.0
 # The errors are checked against this many further lags of all series, at this level in all.
 CHECKED_LAGS, ORDER_LEVEL = 12, 0.01
+# A lag is looked at closely if this share of the needed chi-square shows beside the cause's echo.
+LEAST_VISIBLE_SHARE = 0.4
 # A spectrum takes further lags whose joint chi-square is this many standard deviations above its
 # mean. That happens by chance in a tenth of fits, and then only adds a little noise.
 FAINT_LAGS_SIGNIFICANCE = 2.0
@@ -50,6 +52,8 @@ MOST_DECAYS = 2  # as in ARMA(p, 2); further ones are nearly collinear
 TREND_CHARGE, DECAY_CHARGE, SHIFT_CHARGE = 4.5, 6.0, 12.0
 BEND_CHARGE = 4.0  # beyond the trend's
 CYCLE_CHARGE = 5.0  # beyond 2 ln(rows)
+# A shift needs about this many rows on each side, or it is an outlier.
+ROWS_PER_SHIFT = 3.0
 # Random walks fake trends, shifts and slow cycles, so a slow series pays up to this much more a
 # column; without it they would absorb the level in which a slow cause acts.
 SLOW_CHARGE = 8.0
@@ -61,8 +65,6 @@ SLOW_CYCLES = 7.0
 CROWDED_CYCLES, SAME_CYCLE = 6.0, 0.1
 # Terms stop at one column for this many rows, and at a day's worth of hourly harmonics and lags.
 ROWS_PER_TERM, MOST_TERMS = 5, 24
-# The gain in AIC for which explicit lags give way to the effect's own order: a chance of 2%.
-OWN_ORDER_GAIN = 5.0
 # A cause is tested by its innovations if it has fewer independent frequencies than this, once
 # those below this many cycles a sample are flattened. Random walks then have about 20. The
 # bound doubles for a seasonal one, whose few seasons fake a link as a walk's few swings do.
@@ -179,7 +181,7 @@ LINK_WEIGHTS = {
 }
 # The same for a link in the mean, the spread and the skew.
 SHAPE_WEIGHTS = (0.6, 0.36, 0.04)
-# The same for the expected gain in chi-square, from a link that is barely visible to an obvious one.
+# The same for the expected gain in chi-square, from a barely visible link to an obvious one.
 STRENGTHS = {5.0: 0.35, 20.0: 0.5, 100.0: 0.12, 1000.0: 0.03}
 # The k-th lag is as likely as k to the minus this power, and the pairs of the first three as these.
 LAG_DECAY, JOINT_CAUSES, PAIR_SHARES = 1.5, 3, (0.6, 0.25, 0.15)

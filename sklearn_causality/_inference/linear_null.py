@@ -12,10 +12,16 @@ from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.lag_order import longest_order
 from sklearn_causality._inference.own_charges import chi_square_at
 from sklearn_causality._inference.result import UntestableError
-from sklearn_causality._inference.terms import Memory, TimeTerm, time_columns
+from sklearn_causality._inference.terms import NO_MEMORY, Memory, TimeTerm, time_columns
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.groups import centre_groups, group_bounds, lagged_view
-from sklearn_causality._numerics.least_squares import NEGLIGIBLE, orthonormalise, sum_of_squares
+from sklearn_causality._numerics.least_squares import (
+    NEGLIGIBLE,
+    orthonormalise,
+    residuals,
+    sum_of_squares,
+    whitener,
+)
 from sklearn_causality._tables.columns import gather
 from sklearn_causality._tables.lags import Lags
 from sklearn_causality._tables.question import Source, past_sources
@@ -50,7 +56,7 @@ class LinearNull:
     """
 
     order: int
-    memory: Memory = Memory()
+    memory: Memory = NO_MEMORY
     time: tuple[TimeTerm, ...] = ()
     unsettled: tuple[int, ...] = ()
     chosen: tuple[tuple[int, float], ...] = ()
@@ -142,7 +148,7 @@ def build_design(
         steps,
         matrix,
         len(fixed),
-        np.searchsorted(places, owners),
+        np.searchsorted(places, np.asarray(owners)),
         lags,
         decays,
     )
@@ -224,12 +230,6 @@ def first_null(checked: CheckedSeries, lags: Lags, effect: int, most: int) -> Li
     refuse_too_smooth(checked, lags, [effect])
     if not lags.scan:
         order = max(order, min(order + tuned.LAG_MARGIN, n_rows // tuned.ROWS_PER_MARGIN_LAG, most))
-        best = int(own.criteria.argmin()) + 1
-        if (
-            best > lags.null
-            and own.criteria[lags.null - 1] - own.criteria.min() > tuned.OWN_ORDER_GAIN
-        ):
-            order = max(order, min(best + tuned.LAG_MARGIN, most))
     if own.narrow_band:
         # A few lags leave such a series' errors small, but far from white.
         order = max(order, min(tuned.SMOOTHNESS_LAGS, most))
@@ -261,7 +261,7 @@ def checked_fits(
     while pending:
         first, null = next(iter(pending.items()))
         alike = [first]
-        if null.memory == Memory():
+        if null.memory == NO_MEMORY:
             alike = [
                 each
                 for each in pending
@@ -324,11 +324,7 @@ def _with_required(
     fit = LinearFit(
         checked, build_design(checked, replace(null, required=frozenset(least)), effect, sources)
     )
-    column = fit.design.places.index(effect)
-    variances = fit.noise[column] * sum_of_squares(fit.weights.T) + 1e-300
-    gains = dict(
-        zip(sources, (fit.coefficients[:, column] ** 2 / variances)[-len(sources) :], strict=True)
-    )
+    gains = dict(zip(sources, _source_gains(fit, effect), strict=True))
     own = [
         lag
         for (place, lag), gain in gains.items()
@@ -347,6 +343,27 @@ def _with_required(
             usable = left
             least.add((place, lag))
     return replace(null, required=frozenset(least))
+
+
+def _source_gains(fit: LinearFit, effect: int) -> Array:
+    """Return each source's squared t-statistic, beside its own series' lags and the effect's.
+
+    Among all series, one with no gaps could take the credit from one that is filled in.
+    """
+    design = fit.design
+    gram, target = design.matrix.T @ design.matrix, design.places.index(effect)
+    owners = np.append(np.full(design.n_fixed, target), design.owners)
+    gains = np.zeros(design.width)
+    for series in range(len(design.places)):
+        used = np.flatnonzero((owners == target) | (owners == series))
+        weights = whitener(gram[used[:, None], used])[1]
+        explained = weights.T @ gram[used, design.width + target]
+        noise = (
+            gram[-len(design.places) + target, design.width + target] - explained @ explained
+        ) / fit.dof
+        squared_t = (weights @ explained) ** 2 / (abs(noise) * sum_of_squares(weights.T) + 1e-300)
+        gains[used[owners[used] == series]] = squared_t[owners[used] == series]
+    return gains[-len(design.sources) :]
 
 
 def _needed_orders(
@@ -370,11 +387,12 @@ def _needed_orders(
         tuned.ORDER_LEVEL / older.shape[1] ** 2 / np.arange(1, count + 1) ** 1.5
     )
     orders = [order] * len(effects)
-    for step, series, at in zip(
-        *np.nonzero(squares > charges[:, None, None] * len(scaled)), strict=True
-    ):
-        if squares[step, series, at] > charges[step] * (
-            older[step, series] ** 2 @ errors[:, at] ** 2
-        ):
-            orders[at] = max(orders[at], min(order + int(step) + 2, most))
+    # A cause that echoes a lag hides part of it, so those that come near are scored net of the fit.
+    near = squares > tuned.LEAST_VISIBLE_SHARE * charges[:, None, None] * len(scaled)
+    for step, series, at in zip(*np.nonzero(near), strict=True):
+        lag = order + 1 + int(step)
+        net = residuals(fit.basis, np.roll(checked.innovations[series], lag)[fit.design.steps])
+        products = net * scaled[:, at]
+        if products.sum() ** 2 > charges[step] * max(products @ products, 1.0):
+            orders[at] = max(orders[at], min(lag + 1, most))
     return orders

@@ -34,7 +34,7 @@ from sklearn_causality._tables.series import SeriesSet
 
 
 class ScoredQuestion(NamedTuple):
-    """The series as they are tested, their fit, the tested columns that add anything, and scores."""
+    """The series as tested, their fit, the tested columns that add anything, and their scores."""
 
     checked: CheckedSeries
     fit: LinearFit

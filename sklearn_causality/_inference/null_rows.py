@@ -1,4 +1,4 @@
-"""The rows of a resampling test: a question's columns, with all that its linear null model holds."""
+"""The rows of a resampling test: a question's columns, with all that its null model holds."""
 
 from dataclasses import dataclass, replace
 

@@ -26,6 +26,8 @@ class Charges:
 
     def of(self, family: str, value: float | Array) -> Array:
         """Return the charge for a "decay", "trend", "shift" or "cycle" with the given value."""
+        charge: float | Array
+        slow_columns: float | Array
         if family == "decay":
             charge, slow_columns = tuned.DECAY_CHARGE, 1.0 * (value > 0)
         elif family == "trend":

@@ -18,12 +18,11 @@ from sklearn_causality._numerics.least_squares import NEGLIGIBLE
 
 
 class Glance(NamedTuple):
-    """By series: whether it needs no search, whether it has a trend, and its autoregression."""
+    """By series: whether it needs no search, whether it has a trend, and its errors."""
 
     clear: Array
     trending: Array
     errors: Array
-    left: Array
 
 
 def glance(values: Array, surcharge: float) -> Glance:
@@ -61,7 +60,7 @@ def glance(values: Array, surcharge: float) -> Glance:
         2 / n_rows * power.max(axis=1) - charges.of("cycle", 0.5),
     ]
     trending = (line[:, 1] * whitening.sum(axis=1)) ** 2 > charges.of("trend", 1)
-    return Glance(np.max(margins, axis=0) <= 0, trending, errors, left)
+    return Glance(np.max(margins, axis=0) <= 0, trending, errors)
 
 
 @lru_cache(1)
@@ -78,4 +77,4 @@ def _waves(order: int) -> Array:
 def _shift_weights(n_rows: int) -> Array:
     """Return one over the variance of each running sum of errors, net of a line."""
     explained = np.sum(np.cumsum(polynomials(n_rows)[:, :2], axis=0) ** 2, axis=1)
-    return 1 / np.maximum(np.arange(1, n_rows + 1) - explained, 1.0)
+    return 1 / np.maximum(np.arange(1, n_rows + 1) - explained, tuned.ROWS_PER_SHIFT)

@@ -13,7 +13,7 @@ from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.own_charges import Charges
 from sklearn_causality._inference.own_glance import glance
 from sklearn_causality._inference.own_screen import FAMILIES, LINE, OwnFit, OwnRows
-from sklearn_causality._inference.terms import Memory, TimeTerm, time_columns
+from sklearn_causality._inference.terms import NO_MEMORY, Memory, TimeTerm, time_columns
 from sklearn_causality._numerics.device import Array, row_slices
 from sklearn_causality._numerics.least_squares import NEGLIGIBLE, residuals, sum_of_squares
 
@@ -34,8 +34,6 @@ class OwnModel:
         Its trend, shifts and cycles, the most needed first.
     errors : ndarray of shape (n_rows,)
         Its standardised innovations; 0 in the rows that the model cannot use.
-    criteria : ndarray
-        AIC with 1, 2, ... near lags.
     narrow_band : bool
         Whether a few frequencies carry it, as in twice-integrated or band-passed series.
     too_smooth : bool
@@ -45,7 +43,6 @@ class OwnModel:
     memory: Memory
     time: tuple[TimeTerm, ...]
     errors: Array
-    criteria: Array
     narrow_band: bool
     too_smooth: bool
 
@@ -56,16 +53,13 @@ def own_models(rows: OwnRows, surcharge: float) -> list[OwnModel]:
     models: dict[int, OwnModel] = {}
     if rows.observed is None and rows.has_clock and n_rows > tuned.LEAST_PLAIN_SPEED:
         for part in row_slices(n_series, max(8 * _CELLS_AT_ONCE // n_rows, 1)):
-            clear, trending, errors, left = glance(rows.values[part], surcharge)
-            criteria = _criteria(left, n_rows)
+            clear, trending, errors = glance(rows.values[part], surcharge)
             for at in np.flatnonzero(clear).tolist():
                 time = (LINE,) if trending[at] else ()
-                models[part.start + at] = OwnModel(
-                    Memory(), time, errors[at], criteria[at], False, False
-                )
+                models[part.start + at] = OwnModel(NO_MEMORY, time, errors[at], False, False)
     rest = np.array([series for series in range(n_series) if series not in models])
     for part in row_slices(len(rest), max(_CELLS_AT_ONCE // n_rows, 1)):
-        first = OwnFit(rows.only(rest[part]), Memory(), (), surcharge)
+        first = OwnFit(rows.only(rest[part]), NO_MEMORY, (), surcharge)
         for at, series in enumerate(rest[part].tolist()):
             models[series] = _finish(*_grow(first, at))
     return [models[series] for series in range(n_series)]
@@ -78,10 +72,6 @@ def terms_of_time(values: Array, steps: Array) -> tuple[TimeTerm, ...]:
     spread[steps - steps[0]], observed[steps - steps[0]] = values, True
     rows = OwnRows(spread[None], None if observed.all() else observed[None], place, 0 * place)
     return own_models(rows, 0.0)[0].time
-
-
-def _criteria(left: Array, n_rows: float) -> Array:
-    return n_rows * np.log(left) + 2 * np.arange(left.shape[-1])
 
 
 def _grow(fit: OwnFit, series: int) -> tuple[OwnFit, int]:
@@ -178,7 +168,6 @@ def _finish(fit: OwnFit, series: int) -> OwnModel:
         fit.memory,
         time,
         fit.errors[series],
-        _criteria(left, fit.dof[series]),
         bool(fit.frequencies[series] < fewest or few_seasons),
         bool(smooth and _too_smooth(rows.values[series], rows.place, time)),
     )
@@ -193,7 +182,7 @@ def _too_smooth(values: Array, place: Array, time: tuple[TimeTerm, ...]) -> bool
     if order < 3 or len(columns) < 2 * columns.shape[1]:
         return False
     # QR resolves the square of what a Gram matrix does.
-    gains = np.linalg.qr(columns, mode="r")[-order - 1 :, -1]
+    gains = np.asarray(np.linalg.qr(columns, mode="r"))[-order - 1 :, -1]
     left = np.cumsum(gains[::-1] ** 2)[::-1] / len(columns) + 1e-28
     # The first lag takes nearly everything off any slow series, so it does not count.
     if (left[2:] / left[1:-1]).min() < 1e3 * NEGLIGIBLE or left[1] < NEGLIGIBLE**2:

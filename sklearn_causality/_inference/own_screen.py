@@ -164,7 +164,7 @@ class OwnFit:
 
         sums = np.cumsum(self.basis, axis=2)
         left = sums[:, 0] * np.sqrt(counts) - np.einsum("sij,sij->sj", sums[:, :-1], sums[:, :-1])
-        note(3, sums[:, -1] ** 2, np.maximum(left, 1.0), np.arange(1, n_rows + 1))
+        note(3, sums[:, -1] ** 2, np.maximum(left, tuned.ROWS_PER_SHIFT), np.arange(1, n_rows + 1))
 
         first = min(int(np.ceil(FEWEST_CYCLES * size / n_rows)), size // 2)
         left = (counts - power[:, :-1, first:].sum(axis=1)) / 2

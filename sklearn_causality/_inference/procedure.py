@@ -103,8 +103,7 @@ class Procedure:
             links += nonlinear_links(start.line, rows.cause_lags, partners, rows.device)
         links += self.aspect.further_links(rows)
         links += self.own_links(rows) if self.own_links else []
-        inflation = start.inflation + self.aspect.further_inflation(rows)
-        sampler = score_test(null, links, inflation, run_length(rows.effect), rows.device)
+        sampler = score_test(null, links, start.inflation, run_length(rows.effect), rows.device)
         return ResamplingTest(sampler, "sign-flip score test", null.words, len(rows), start.sign)
 
     def residual_test(self, measured: Measured, searched: Searched, refit: bool) -> ResamplingTest:

@@ -50,9 +50,9 @@ def run_length(effect: Array) -> int:
 
 
 def score_test(
-    null: NullModel, links: list[Link], inflation: Array, run: int, device: Device
+    null: NullModel, links: list[Link], inflation: float, run: int, device: Device
 ) -> ScoreTest:
-    """Prepare the test in one pass over the rows, allowing for each shape's ``inflation``."""
+    """Prepare the test in one pass over the rows, allowing for the variance's ``inflation``."""
     observed, runs, energy, widths = _run_sums(null, links, run, device)
     n_shapes = null.errors.shape[1]
     noise = np.mean(null.errors**2, axis=0)
@@ -69,9 +69,7 @@ def score_test(
             kept = variances[shape] > tuned.LEAST_DIRECTION * total / np.sqrt(width)
             whiten = directions[shape][:, kept] / np.sqrt(variances[shape, kept])
             least = tuned.LEAST_VARIANCE_SHARE * noise[shape] * sum_of_squares(plain @ whiten)
-            scores.append(
-                observed[shape, part] @ whiten / np.sqrt(np.maximum(least, inflation[shape]))
-            )
+            scores.append(observed[shape, part] @ whiten / np.sqrt(np.maximum(least, inflation)))
             contributions.append(stacked[shape] @ whiten)
             sizes.append(variances[shape, kept] / total)
             weights.append(link.weight * null.aspect.weights[shape])

@@ -1,8 +1,8 @@
 """The terms that a null model holds beyond the near lags: far lags, moving averages and time."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +33,9 @@ class Memory:
         return [decay**place for decay in self.decays]
 
 
+NO_MEMORY = Memory()
+
+
 class TimeTerm(NamedTuple):
     """A power of time ("trend"), a "shift" at a step, or a "cycle" in cycles a step."""
 
@@ -43,7 +46,7 @@ class TimeTerm(NamedTuple):
         """Evaluate the term at some steps, which are in order."""
         if self.kind == "trend":
             clock = (2 * steps - steps[0] - steps[-1]) / max(steps[-1] - steps[0], 1)
-            return [math.prod([clock] * int(self.value))]
+            return [reduce(np.multiply, [clock] * int(self.value))]
         if self.kind == "shift":
             return [1.0 * (steps >= self.value)]
         angles = 2 * np.pi * self.value * steps
@@ -63,7 +66,7 @@ class TimeTerm(NamedTuple):
 
 
 def slow_share(turns: float | Array) -> float | Array:
-    """Tell how like a random walk, whose spectrum falls with the square, a cycle of some turns is."""
+    """Weigh a cycle of some turns as a random walk's spectrum does: by the inverse square."""
     return 1 / (1 + (turns / tuned.SLOW_CYCLES) ** 2)
 
 

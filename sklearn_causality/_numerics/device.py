@@ -99,6 +99,10 @@ class Features:
             cross = cross + block.T @ self.device.put(targets[index])
         return to_host(gram), to_host(cross)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # What makes the blocks is a closure, which only some of joblib's backends can send.
+        return held, (np.concatenate([to_host(block) for _, block in self.blocks()]), self.device)
+
     def kept(self) -> "Features":
         """Hold the whole matrix if it is small beside the working memory, to make it only once."""
         if 8 * self.n_rows * self.width > self.device.memory // 8:

@@ -46,7 +46,7 @@ def earlier_sums(matrix: Array, group: Array, decay: float = 1.0) -> Array:
 
 
 def lagged_view(series: Array, order: int) -> Array:
-    """View [series, row] as [series, lag, row]: lags 0 to ``order`` of the rows from ``order`` on."""
+    """View [series, row] as [series, lag, row], for lags 0 to ``order`` and rows from there on."""
     (n_series, n_rows), (across, along) = series.shape, series.strides
     shape = n_series, order + 1, n_rows - order
     return as_strided(series, shape, (across, along, along), writeable=False)[:, ::-1]

@@ -18,6 +18,7 @@ from sklearn_causality._tables.table import (
 )
 from sklearn_causality._tables.timeline import Timeline, read_timeline
 
+# Symbols that are whole numbers repeat, twice on average, within this many rows.
 _FEW_ROWS = 200
 
 
@@ -155,8 +156,8 @@ def _symbol_codes(values: Array, name: Column) -> Array:
     amounts = symbols.dtype.kind == "f" and (symbols % 1).any()
     if 2 * len(symbols) > len(labels) and (amounts or len(labels) > _FEW_ROWS):
         raise ValueError(
-            f"Column {name!r} has {len(symbols)} different values in {len(labels)} rows, so they are "
-            "no symbols. For continuous values use method='bins' or method='knn'."
+            f"Column {name!r} has {len(symbols)} different values in {len(labels)} rows, so "
+            "they are no symbols. For continuous values use method='bins' or method='knn'."
         )
     return codes
 

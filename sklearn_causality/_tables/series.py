@@ -126,7 +126,7 @@ class SeriesSet:
             levels, changes = (rows[~np.isnan(rows).any(axis=1)] for rows in (levels, changes))
             levels = levels - levels.sum(axis=0) / max(len(levels), 1)
         if len(places) > 1 and len(levels) > len(places) and not self.symbols:
-            # Series that trend together are nearly blends in their levels, but not in their changes.
+            # Series that trend together are nearly blends in their levels, but not their changes.
             kept = _beyond_rounding(levels)
             if len(kept) < len(places) < len(changes):
                 kept = np.union1d(kept, _beyond_rounding(changes))

@@ -133,7 +133,7 @@ class PermutationTest(BaseAnalysis):
             lines = {"bias-corrected": f"{self.corrected_measure_:.4g}", **lines}
         if self._measure._test_lines() and self.method in ("auto", "residual"):
             lines["note"] = (
-                "the measure's own pvalue_ asks another question: it conditions on linear terms only"
+                "the measure's own pvalue_ asks another question, given linear terms only"
             )
         if overrides(self._measure, "summary", since="_summary"):
             return labelled_lines(self._measure.summary(), lines)

@@ -45,8 +45,9 @@ class RollingWindow(BaseAnalysis):
     tune : {"first", "each", "all"}, default="first"
         Where automatic lags, grids and searches are settled: in the first window, in each, or
         once on all rows, as Zaremba and Aste do. Only "all" lets later rows affect a window.
-        What would hide a link that appears later stays open: the cause's order, up to the
-        settled reach, and ``KernelGeweke``'s own grids. A network always chooses within each window.
+        With "first", what would hide a link that appears later stays open: the cause's order, up
+        to the settled reach, and ``KernelGeweke``'s own grids. Null models are checked as the
+        window moves, and a network always chooses within each window.
     level : float, default=0.05
         The level at which a window counts as significant. A network applies its own.
     n_jobs : int, default=None

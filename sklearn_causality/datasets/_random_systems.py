@@ -128,7 +128,7 @@ class _Recipe:
         columns = {name: values[_WARM_UP:] for name, values in ({"x": x, "y": y} | columns).items()}
         if "gaps" in self.drawn:
             missing = rng.random((2, self.n)) < rng.uniform(0.01, 0.12)
-            for name, gaps in zip("xy", missing[[0, rng.integers(2)]], strict=True):
+            for name, gaps in zip("xy", missing[[0, int(rng.integers(2))]], strict=True):
                 columns[name] = np.where(gaps & self._has("gaps", name), np.nan, columns[name])
         return columns
 

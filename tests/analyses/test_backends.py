@@ -36,6 +36,7 @@ MEASURE = KernelGeweke(cause=0, effect=1, alpha=[0.1, 1], gamma=0.1, lags=1)
 ANALYSES = [
     (PermutationTest(MEASURE, n_permutations=2999), "null_distribution_"),
     (PermutationTest(MEASURE, method="shuffle", n_permutations=39), "null_distribution_"),
+    (PermutationTest(MEASURE, method="residual", n_permutations=19), "null_distribution_"),
     (RollingWindow(MEASURE, window=100, step=10), "measures_"),
     (
         CausalityNetwork(clone(MEASURE).set_params(random_state=np.random.default_rng(0))),
@@ -185,3 +186,21 @@ def test_array_api_devices(measure, n_rows):
         (expected.measure_, expected.statistic_), 1e-6
     )
     assert test.pvalue_ == expected.pvalue_
+
+
+def test_a_device_without_double_precision():
+    single = X.astype(np.float32)
+    placed = array_api_strict.asarray(single, device=array_api_strict.Device("no_float64"))
+    with config_context(array_api_dispatch=True):
+        found = PermutationTest(MEASURE).fit(placed)
+    assert found.statistic_ == PermutationTest(MEASURE).fit(single).statistic_
+
+
+@pytest.mark.parametrize("dispatch", [False, True])
+def test_a_tensor_that_needs_gradients(dispatch):
+    torch = pytest.importorskip("torch")
+    with config_context(array_api_dispatch=dispatch):
+        found = RollingWindow(MEASURE, window=100, step=50).fit(torch.tensor(X, requires_grad=True))
+    np.testing.assert_allclose(
+        found.measures_, RollingWindow(MEASURE, window=100, step=50).fit(X).measures_
+    )

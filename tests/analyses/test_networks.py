@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,14 +20,16 @@ from sklearn_causality import (
     HSNCIC,
     CausalityNetwork,
     CausalSelector,
+    FormulaSearch,
     Geweke,
     KernelGeweke,
     PermutationTest,
+    RollingWindow,
     SpectralGeweke,
     TransferEntropy,
 )
 from sklearn_causality._numerics import relevance
-from sklearn_causality.datasets import make_lorenz96, make_sparse_var
+from sklearn_causality.datasets import make_lorenz96, make_random_system, make_sparse_var
 from sklearn_causality.preprocessing import Difference, Lagged
 
 KERNEL = KernelGeweke(alpha=0.1, gamma=0.1, lags=1)
@@ -208,3 +212,68 @@ def test_selector_keeps_the_drivers_and_the_dates(chain, measure):
         X, y
     )
     np.testing.assert_array_equal(pipeline[:-1].transform(X).y_lag1, chain.y.shift(1)[::-1])
+
+
+@given(st.integers(0, 999), st.sampled_from(["auto", 1, 2]))
+def test_pairs_of_awkward_series_equal_separate_fits(seed, lags):
+    first, second = (make_random_system(None, 200, random_state=seed + at).data for at in (0, 1000))
+    X = np.column_stack([first[:, :2], second[:, 1]])
+    network = CausalityNetwork(Geweke(lags=lags), conditioning="all").fit(X)
+    for cause, effect, other in permutations(range(3)):
+        fit = Geweke(cause=cause, effect=effect, given=other, lags=lags).fit(X)
+        found = [
+            each[cause, effect]
+            for each in (network.measures_, network.pvalues_, network.n_samples_)
+        ]
+        assert found == pytest.approx([fit.measure_, fit.pvalue_, fit.n_samples_], 1e-5, 1e-10)
+
+
+def test_channels_that_sum_to_zero_keep_their_links():
+    system = make_sparse_var(1000, n_series=6)
+    with pytest.warns(UserWarning, match="sums of multiples of others"):
+        network = CausalityNetwork().fit(system.data - system.data.mean(axis=1, keepdims=True))
+    assert network.adjacency_[system.graph].all()
+
+
+def test_no_link_is_found_in_rounding_error():
+    logs = 0.007 * np.random.default_rng(0).standard_normal((3000, 3)).cumsum(axis=0)
+    prices = np.exp(np.column_stack([logs, logs @ [1, 1, -1]])).round(6)
+    returns = np.diff(np.log(prices), axis=0)
+    assert Geweke(cause=3, effect=0, given=[1, 2]).fit(returns).pvalue_ == 1
+    with pytest.warns(UserWarning, match="up to rounding"):
+        assert not CausalityNetwork().fit(returns).adjacency_.any()
+
+
+@pytest.mark.parametrize("measure", [Geweke(), KERNEL])
+def test_empty_columns_and_series_that_never_overlap(chain, measure):
+    expected = CausalityNetwork(measure).fit(chain)
+    with pytest.warns(UserWarning, match="'Unnamed: 4'. have no values") as caught:
+        network = CausalityNetwork(measure).fit(chain.assign(**{"Unnamed: 4": np.nan}))
+    assert len(caught) == 1
+    np.testing.assert_array_equal(network.pvalues_[:3, :3], expected.pvalues_)
+    assert np.isnan(network.pvalues_[3]).all()
+
+    early = np.arange(200) < 100
+    with pytest.warns(UserWarning, match="share too few rows") as caught:
+        network = CausalityNetwork(measure).fit(chain.assign(x=chain.x[early], z=chain.z[~early]))
+    assert len(caught) == 1
+    assert np.isnan(network.pvalues_[[0, 2], [2, 0]]).all()
+    assert network.adjacency_[1, 2]
+    assert 80 < network.n_samples_[0, 1] <= 100
+    assert network.to_frame().n_samples.min() > 0
+
+
+def test_two_level_names_are_kept(chain):
+    names = [("close", name) for name in chain]
+    table = chain.set_axis(pd.MultiIndex.from_tuples(names), axis=1)
+    network = CausalityNetwork().fit(table)
+    assert network.names_ == names
+    assert (names[1], names[2]) in network.to_networkx().edges
+    assert network.plot().has_data()
+    assert set(RollingWindow(CausalityNetwork(), window=200).fit(table).to_frame().cause) == set(
+        names
+    )
+    assert CausalSelector().fit(table[names[:2]], chain.z).transform(
+        table[names[:2]]
+    ).columns.tolist() == [names[1]]
+    assert "close_y" in FormulaSearch().fit(table[names[:2]], 2 * chain.y + chain.z / 9).formula()

@@ -62,7 +62,7 @@ def test_statistic_is_the_literal_bayes_factor():
     net = np.eye(300) - basis @ basis.T
     errors = net @ (rng.standard_normal(300) + 0.2 * features[:, 0])
     null = NullModel(MEAN, held(basis), errors, errors, errors[:, None], [], False)
-    test = score_test(null, [Link(lambda rows: features.T[:, rows], 1.0)], np.ones(1), 1, HOST)
+    test = score_test(null, [Link(lambda rows: features.T[:, rows], 1.0)], 1.0, 1, HOST)
 
     scores = features.T @ errors
     spread = (net @ features).T * (errors**2 / net.diagonal()) @ (net @ features)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
@@ -22,7 +22,12 @@ from sklearn_causality import (
     SpectralGeweke,
     TransferEntropy,
 )
+from sklearn_causality._inference.checked_series import CheckedSeries
+from sklearn_causality._inference.linear_null import LinearFit, build_design, fit_of_question
+from sklearn_causality._inference.linear_test import block_scores
 from sklearn_causality._inference.linear_windows import checked_windows
+from sklearn_causality._inference.wald_test import log_pvalues, wald
+from sklearn_causality._tables.table import Table
 from sklearn_causality.datasets import make_eight_series, make_sparse_var, make_system
 from sklearn_causality.preprocessing import Difference
 
@@ -223,3 +228,31 @@ def test_delay_of_a_persistent_cause():
     x = make_system("walks", 500).data[:, 0]
     y = np.roll(x, 3) + np.random.default_rng(0).standard_normal(500)
     assert DelayScan(Geweke(), delays=6).fit(x[3:, None], y[3:]).best_delay_ == 3
+
+
+@given(st.integers(0, 99), st.sampled_from(["trends_and_shift", "period_12", "moving_average"]))
+def test_windows_between_checks_equal_a_fit_with_that_null_model(seed, name):
+    X, measure = make_system(name, 230, random_state=seed).data, Geweke(cause=0, effect=1, lags=2)
+    lags = measure.fit(X).lag_plan_
+    checked, fit = fit_of_question(CheckedSeries.of(measure._read(Table(X[:200]))), lags)
+    later, null = CheckedSeries.of(measure._read(Table(X[7:207]))), fit.design.null.later_by(-7)
+    assume(
+        not checked.as_innovations
+        and all(term.value > 20 for term in null.time if term.kind == "shift")
+    )
+    own = LinearFit(later, build_design(later, null, 0, fit.design.sources))
+    block = own.design.width - null.order + np.arange(null.order)
+    expected = log_pvalues(wald(block_scores(own, [0], block[None], 2, False), np.array([2])))
+    found = RollingWindow(measure, window=200).fit(X).pvalues_[7]
+    assert found == pytest.approx(np.exp(expected.item()), 1e-5)
+
+
+def test_a_kernel_follows_a_link_that_starts_late():
+    x, noise = np.random.default_rng(0).standard_normal((2, 600))
+    y = noise + (np.arange(600) >= 300) * 2 * np.sin(3 * np.roll(x, 1))
+    first, each = (
+        RollingWindow(KernelGeweke(), window=150, step=150, tune=tune).fit(x[:, None], y).measures_
+        for tune in ("first", "each")
+    )
+    np.testing.assert_allclose(first, each, atol=0.1)
+    assert first[-1] > 0.5

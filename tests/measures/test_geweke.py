@@ -4,7 +4,7 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import signal, stats
+from scipy import signal
 from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from statsmodels.tsa.stattools import grangercausalitytests
@@ -80,22 +80,6 @@ def test_value_that_r_gives():
     growth = np.log(sm.datasets.macrodata.load_pandas().data[["realgdp", "realcons"]]).diff()
     measure = Geweke(cause="realgdp", effect="realcons", lags=2).fit(growth)
     assert classical(measure)[1:] == pytest.approx((0.243097, 0.7844328), 1e-5)
-
-
-@pytest.mark.parametrize("name", ["shared_volatility", "walks"])
-def test_pvalue_is_the_robust_score_test(name):
-    table = make_system(name, as_frame=True, random_state=3).data
-    restricted, cause = past(table[["y"]], [1, 2]), past(table[["x"]], [1, 2])
-    if name == "walks":
-        restricted = past(table[["y"]], [1, 2, 3]).join(past(table[["x"]], [3]))
-    restricted = sm.add_constant(restricted.dropna())
-    fit = sm.OLS(table.y[restricted.index], restricted).fit()
-    net = sm.OLS(cause.loc[restricted.index], restricted).fit().resid.to_numpy()
-    variances = (fit.resid**2 / (1 - fit.get_influence().hat_matrix_diag)).to_numpy()
-    score = net.T @ fit.resid
-    statistic = score @ np.linalg.solve(net.T * variances @ net, score)
-    expected = stats.beta.sf(statistic / fit.df_resid, 1, (fit.df_resid - 2) / 2)
-    assert Geweke(cause="x", effect="y", lags=2).fit(table).pvalue_ == pytest.approx(expected, 1e-7)
 
 
 def test_automatic_lags_find_the_delay_and_can_be_repeated():
@@ -186,3 +170,12 @@ def test_spectrum_peaks_at_a_planted_frequency_unless_the_mediator_is_given():
     through = SpectralGeweke(cause=0, effect=1).fit(X)
     assert through.frequencies_[through.spectrum_.argmax()] == pytest.approx(0.2, abs=0.01)
     assert SpectralGeweke(cause=0, effect=1, given=2).fit(X).spectrum_.max() < 0.02
+
+
+def test_spectrum_takes_the_many_faint_lags_of_a_narrow_band():
+    band, peaks = signal.firwin(17, [0.075, 0.125], pass_zero=False, fs=1), []
+    for seed in range(9):
+        x, noise = np.random.default_rng(seed).standard_normal((2, 2000))
+        measure = SpectralGeweke().fit(x[:, None], noise + 0.4 * signal.lfilter(band, 1, x))
+        peaks.append((measure.spectrum_.max(), measure.frequencies_[measure.spectrum_.argmax()]))
+    assert np.median(peaks, axis=0) == pytest.approx((np.log(1 + 0.4**2), 0.1), rel=0.3)

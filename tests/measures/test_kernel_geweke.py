@@ -182,3 +182,9 @@ def test_formula_shows_how_the_cause_acts():
         {"y[t-1]": 0.5, "x[t-1]**2": 0.8}, abs=0.05
     )
     assert measure.formula_ in measure.summary()
+
+
+def test_a_kernel_that_chooses_its_width_is_never_below_zero():
+    samples = np.random.default_rng(0).standard_normal((12, 40, 2))
+    measures = [KernelGeweke(cause=0, effect=1).fit(X).measure_ for X in samples]
+    assert min(measures) == 0 < max(measures)

@@ -417,3 +417,34 @@ def test_jobs_past_a_limit_are_refused(estimator, n_rows, remedy):
     X = np.random.default_rng(0).standard_normal((n_rows, 2))
     with pytest.raises(ValueError, match=remedy):
         estimator.fit(X[:, :1], X[:, 1])
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_empty_weekends_are_named(chain, dated):
+    table = chain.set_axis(pd.bdate_range("2020-01-01", periods=200)).asfreq("D")
+    table = table if dated else table.reset_index(drop=True)
+    for estimator in (Geweke(**XY), HSNCIC(**XY), Geweke(lags=5, **XY), CausalityNetwork()):
+        with pytest.raises(ValueError, match=r"After every 5 rows come 2.*Drop them"):
+            estimator.fit(table)
+    assert linear(table, lags=1)[2] == 200 - 41
+
+
+def test_one_empty_row_still_separates_recordings():
+    trials = np.random.default_rng(0).standard_normal((300, 7, 2))
+    trials[:, 2:, 1] += trials[:, :-2, 0]
+    trials[:, -1] = np.nan
+    fitted = Geweke(cause=0, effect=1).fit(trials.reshape(-1, 2))
+    assert (fitted.lags_, fitted.pvalue_ < 1e-9) == (2, True)
+
+
+@every_measure
+def test_series_that_share_no_row(chain, measure):
+    odd = np.arange(200) % 2 == 1
+    with pytest.raises(ValueError, match=r"No row holds both 'y' and 'x'.*time zone"):
+        measure(**XY).fit(chain.assign(x=chain.x[odd], y=chain.y[~odd]))
+
+
+def test_continuous_values_are_no_symbols(chain):
+    with pytest.raises(ValueError, match="method='bins' or method='knn'"):
+        TransferEntropy(method="discrete", **XY).fit(chain)
+    assert TransferEntropy(method="discrete", **XY).fit(chain.round() / 2).measure_ > 0
