@@ -18,7 +18,7 @@ from sklearn_causality._tables.columns import control_columns
 from sklearn_causality._tables.series import SeriesSet
 
 # The rows of windows that are held at once.
-_CELLS = 2**16
+_CELLS = 2**14
 
 
 @dataclass(frozen=True)

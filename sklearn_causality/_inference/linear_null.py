@@ -252,11 +252,7 @@ def checked_fits(
     checked: CheckedSeries, lags: Lags, effects: Sequence[int], roles: Roles
 ) -> Iterator[tuple[list[int], LinearFit]]:
     """Grow each effect's null model until its errors pass; yield the effects that share a fit."""
-    series = checked.series
-    most = lags.null
-    if lags.check:
-        bridged = series if checked.observed is None else replace(series, values=checked.near)
-        most = longest_order(bridged, series.informative, len(series.informative))
+    most = _most_lags(checked, lags)
     pending = {effect: first_null(checked, lags, effect, most) for effect in effects}
     while pending:
         first, null = next(iter(pending.items()))
@@ -290,6 +286,28 @@ def fit_of_question(checked: CheckedSeries, lags: Lags) -> tuple[CheckedSeries, 
     if lags.check and not lags.same_time:
         checked = checked.whitened(tuple(at for at in roles.causes if checked.own[at].narrow_band))
     return checked, next(checked_fits(checked, lags, [0], roles))[1]
+
+
+def null_of_question(checked: CheckedSeries, lags: Lags) -> LinearNull:
+    """Check the null model of one question, with no fit if the series' own models settle it."""
+    null = first_null(checked, lags, 0, _most_lags(checked, lags))
+    if checked.observed is None and _own_model_suffices(checked, null):
+        return null
+    return fit_of_question(checked, lags)[1].design.null
+
+
+def _most_lags(checked: CheckedSeries, lags: Lags) -> int:
+    """Return the order to which a null model may grow."""
+    if not lags.check:
+        return lags.null
+    series = checked.series
+    bridged = series if checked.observed is None else replace(series, values=checked.near)
+    return longest_order(bridged, series.informative, len(series.informative))
+
+
+def _own_model_suffices(checked: CheckedSeries, null: LinearNull) -> bool:
+    """Tell whether all lags are checked already: there is no given series, and own ones were."""
+    return len(checked.series.informative) == 2 and null.order >= tuned.OWN_ORDER
 
 
 def refuse_too_smooth(checked: CheckedSeries, lags: Lags, places: Sequence[int]) -> None:
@@ -372,7 +390,7 @@ def _needed_orders(
     """Return the order that each effect needs for its errors to be free of older innovations."""
     order = fit.design.null.order
     count = min(tuned.CHECKED_LAGS, most - order)
-    if count < 1:
+    if count < 1 or _own_model_suffices(checked, fit.design.null):
         return [order] * len(effects)
     columns = np.searchsorted(fit.design.places, effects)
     errors = np.zeros((len(checked.values), len(effects)), dtype=np.float32)

@@ -20,7 +20,7 @@ from sklearn_causality._inference.linear_null import (
     LinearNull,
     Roles,
     build_design,
-    fit_of_question,
+    null_of_question,
 )
 from sklearn_causality._inference.result import UntestableError
 from sklearn_causality._inference.wald_test import (
@@ -135,11 +135,12 @@ def _null_of(checked: CheckedSeries, lags: Lags, start: int) -> LinearNull | Non
     window = checked.series
     if Roles.of(window, lags) != Roles(list(window.conditions), list(window.causes)):
         return None
+    if not lags.same_time and any(checked.own[cause].narrow_band for cause in window.causes):
+        return None
     try:
-        checked, fit = fit_of_question(checked, lags)
+        return null_of_question(checked, lags).later_by(start)
     except (TooFewRowsError, UntestableError):
         return None
-    return None if checked.as_innovations else fit.design.null.later_by(int(start))
 
 
 def _fit(design: Design, n_targets: int, starts: Array, stops: Array) -> tuple[WindowFits, Array]:
