@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from sklearn_causality._inference.checked_series import CheckedSeries
-from sklearn_causality._inference.linear_null import LinearNull
+from sklearn_causality._inference.linear_fit import LinearNull
 from sklearn_causality._inference.result import Result
 from sklearn_causality._inference.terms import TimeTerm
 from sklearn_causality._tables.series import SeriesSet

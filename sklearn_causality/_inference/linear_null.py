@@ -1,31 +1,25 @@
-"""The linear part of every null model, and the check that makes it grow."""
+"""The check that makes the linear part of every null model grow."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
 
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.checked_series import CheckedSeries
+from sklearn_causality._inference.gaps import gaps_are_costly, same_gaps, with_required
 from sklearn_causality._inference.lag_order import longest_order
+from sklearn_causality._inference.linear_fit import LinearFit, LinearNull, build_design
 from sklearn_causality._inference.own_charges import chi_square_at
 from sklearn_causality._inference.result import UntestableError
-from sklearn_causality._inference.terms import NO_MEMORY, Memory, TimeTerm, time_columns
-from sklearn_causality._numerics.device import Array
-from sklearn_causality._numerics.groups import centre_groups, group_bounds, lagged_view
+from sklearn_causality._inference.terms import NO_MEMORY
+from sklearn_causality._numerics.groups import lagged_view
 from sklearn_causality._numerics.least_squares import (
-    NEGLIGIBLE,
-    orthonormalise,
     residuals,
-    sum_of_squares,
-    whitener,
 )
-from sklearn_causality._tables.columns import gather
 from sklearn_causality._tables.lags import Lags
 from sklearn_causality._tables.question import Source, past_sources
-from sklearn_causality._tables.rows import refuse_oversize, too_few_rows
 from sklearn_causality._tables.series import SeriesSet
 
 TOO_SMOOTH = (
@@ -33,164 +27,6 @@ TOO_SMOOTH = (
     "no p-value would hold. Test the unfiltered series, keep only every few rows, or take "
     "differences. For the measure alone, fix the null model with lags=Lags(...)."
 )
-
-
-@dataclass(frozen=True)
-class LinearNull:
-    """What a test conditions on.
-
-    Attributes
-    ----------
-    order : int
-        The near lags, of the effect and of each given series.
-    memory : Memory
-        The effect's own far lags and moving averages.
-    time : tuple of TimeTerm
-        Trends, level shifts and cycles.
-    unsettled : tuple of int
-        The steps that are left out, since the effect's lags there straddle a shift of its own.
-    chosen : tuple of (int, float)
-        The series that asked for terms of time, each with the number of its slow columns.
-    required : frozenset of Source, or None
-        The sources that a row must have observed, while others may be filled in; None for all.
-    """
-
-    order: int
-    memory: Memory = NO_MEMORY
-    time: tuple[TimeTerm, ...] = ()
-    unsettled: tuple[int, ...] = ()
-    chosen: tuple[tuple[int, float], ...] = ()
-    required: frozenset[Source] | None = None
-
-    def later_by(self, steps: int) -> "LinearNull":
-        """Express the model in steps that are counted from ``steps`` earlier."""
-        time = tuple(term.later_by(steps) for term in self.time)
-        return replace(self, time=time, unsettled=tuple(step + steps for step in self.unsettled))
-
-
-@dataclass(frozen=True)
-class Design:
-    """The columns of a null model and of the cause, on the rows that a test uses.
-
-    Attributes
-    ----------
-    steps : ndarray of shape (n_rows,)
-        The rows.
-    matrix : ndarray of shape (n_rows, n_columns)
-        Controls and terms of time; the effect's own memory; the ``sources``; and then the present
-        of each of ``places``.
-    n_fixed : int
-        The number of leading columns that no series' shock can move.
-    owners, lags, decays : ndarray of shape (n_columns - n_fixed - n_places,)
-        For each other column: its series among ``places``, its lag, and its decay if it has one.
-    """
-
-    null: LinearNull
-    places: list[int]
-    sources: list[Source]
-    steps: Array
-    matrix: Array
-    n_fixed: int
-    owners: Array
-    lags: Array
-    decays: Array
-
-    @property
-    def width(self) -> int:
-        """The number of predictors."""
-        return self.matrix.shape[1] - len(self.places)
-
-
-def build_design(
-    checked: CheckedSeries, null: LinearNull, effect: int, sources: list[Source]
-) -> Design:
-    """Gather the columns, without crossing a recording's start or a gap that cannot be bridged."""
-    series, timeline, memory = checked.series, checked.series.timeline, null.memory
-    far = [(effect, lag) for lag in memory.far_lags]
-    reach = max(lag for _, lag in far + sources)
-    refuse_oversize(series, reach, len(sources) + checked.controls.shape[1], len(sources))
-    usable = timeline.place >= reach
-    if checked.controls.size:
-        usable &= ~np.isnan(checked.controls).any(axis=1)
-    for step in null.unsettled:
-        usable[step : step + 1] &= step < 0
-    if checked.observed is not None:
-        bridged = checked.observed if null.required is None else ~np.isnan(checked.near)
-        for place, lag in sources:
-            usable[lag:] &= bridged[: len(usable) - lag, place]
-        for place, lag in [(effect, 0), *far, *(null.required or ())]:
-            usable[lag:] &= checked.observed[: len(usable) - lag, place]
-    steps = np.flatnonzero(usable)
-    if len(steps) < len(sources) + 3:
-        raise too_few_rows(series, reach, len(steps), len(sources) + 1)
-
-    own = checked.filled[:, effect]
-    fixed = [column[steps] for column in checked.controls.T] + time_columns(null.time, steps)
-    fixed += [start[steps] for start in memory.starts(timeline.place)]
-    extra = fixed + [mean[steps] for mean in memory.means(own, timeline.group)]
-    places = sorted({effect, *(place for place, _ in sources)})
-    matrix = np.empty((len(steps), len(extra) + len(far) + len(sources) + len(places)), order="F")
-    for column, values in enumerate(extra):
-        matrix[:, column] = values
-    present = [(place, 0) for place in places]
-    gather(checked.filled, far + sources + present, steps, matrix[:, len(extra) :])
-    if checked.observed is not None:
-        # Another series' present only serves to estimate a bias, for which its past will do.
-        last = gather(checked.filled, [(place, 1) for place in places], steps)
-        now = matrix[:, -len(places) :]
-        np.copyto(now, np.nan_to_num(last), where=np.isnan(now))
-    owners, lags = np.array([(effect, 1)] * len(memory.decays) + far + sources).T
-    decays = np.append(memory.decays, np.zeros(len(far) + len(sources)))
-    return Design(
-        null,
-        places,
-        sources,
-        steps,
-        matrix,
-        len(fixed),
-        np.searchsorted(places, np.asarray(owners)),
-        lags,
-        decays,
-    )
-
-
-class LinearFit:
-    """Every series regressed on a design: a vector autoregression with the null model's terms.
-
-    Attributes
-    ----------
-    kept : ndarray of int
-        The columns that do not depend on earlier ones.
-    basis, weights : ndarray
-        An orthonormal basis, which is the design times ``weights``.
-    explained, errors : ndarray
-        Each series' coordinates in the basis, and what they leave.
-    """
-
-    def __init__(self, checked: CheckedSeries, design: Design) -> None:
-        self.design, self.group = design, checked.series.timeline.group[design.steps]
-        self.n_means = len(group_bounds(self.group)[0])
-        centre_groups(design.matrix, self.group)
-        columns, present = design.matrix[:, : design.width], design.matrix[:, design.width :]
-        self.kept, self.basis, self.weights = orthonormalise(columns, least=NEGLIGIBLE)
-        self.explained = self.basis.T @ present
-        self.errors = present - self.basis @ self.explained
-        self.dof = len(design.steps) - self.n_means - len(self.kept)
-        if self.dof < 2:
-            n_parameters = len(self.kept) + self.n_means
-            raise too_few_rows(
-                checked.series, int(design.lags.max()), len(design.steps), n_parameters
-            )
-
-    @cached_property
-    def noise(self) -> Array:
-        """Each series' error variance."""
-        return sum_of_squares(self.errors) / self.dof
-
-    @cached_property
-    def coefficients(self) -> Array:
-        """The coefficients, [column, series]."""
-        return self.weights @ self.explained
 
 
 @dataclass(frozen=True)
@@ -261,13 +97,13 @@ def checked_fits(
             alike = [
                 each
                 for each in pending
-                if pending[each] == null and _same_gaps(checked, each, first)
+                if pending[each] == null and same_gaps(checked, each, first)
             ]
         for effect in alike:
             del pending[effect]
         sources = roles.sources(lags, null.order)
-        if lags.check and null.required is None and _gaps_are_costly(checked, first, sources):
-            pending |= {each: _with_required(checked, null, each, sources) for each in alike}
+        if lags.check and null.required is None and gaps_are_costly(checked, first, sources):
+            pending |= {each: with_required(checked, null, each, sources) for each in alike}
             continue
         fit = LinearFit(checked, build_design(checked, null, first, sources))
         orders = _needed_orders(checked, fit, alike, most)
@@ -315,73 +151,6 @@ def refuse_too_smooth(checked: CheckedSeries, lags: Lags, places: Sequence[int])
     for place in places if lags.check else ():
         if checked.own[place].too_smooth:
             raise UntestableError(TOO_SMOOTH, checked.series.names[place])
-
-
-def _same_gaps(checked: CheckedSeries, first: int, second: int) -> bool:
-    observed = checked.observed
-    return observed is None or np.array_equal(observed[:, first], observed[:, second])
-
-
-def _gaps_are_costly(checked: CheckedSeries, effect: int, sources: list[Source]) -> bool:
-    """Tell whether bridging gaps would save more than a few rows."""
-    if checked.observed is None:
-        return False
-    complete, bridged = checked.observed[:, effect].copy(), checked.observed[:, effect].copy()
-    known = ~np.isnan(checked.near)
-    for place, lag in sources:
-        complete &= np.roll(checked.observed[:, place], lag)
-        bridged &= np.roll(known[:, place], lag)
-    return bool(complete.sum() < (1 - tuned.AFFORDABLE_LOSS) * bridged.sum())
-
-
-def _with_required(
-    checked: CheckedSeries, null: LinearNull, effect: int, sources: list[Source]
-) -> LinearNull:
-    """Require the sources that matter. Where one is filled in, a cause may know its true value."""
-    least = {(effect, 1), *(source for source in sources if not source[1])}
-    fit = LinearFit(
-        checked, build_design(checked, replace(null, required=frozenset(least)), effect, sources)
-    )
-    gains = dict(zip(sources, _source_gains(fit, effect), strict=True))
-    own = [
-        lag
-        for (place, lag), gain in gains.items()
-        if place == effect and gain > tuned.OWN_REQUIRED_GAIN
-    ]
-    wanted = {source for source, gain in gains.items() if gain > tuned.REQUIRED_GAIN}
-    wanted |= {(effect, lag) for lag in own}
-    if null.memory.decays:
-        wanted |= {source for source in sources if source[0] == effect}
-    # The least needed give way first, if too few rows would be left.
-    assert checked.observed is not None
-    usable = np.ones(len(fit.design.steps), dtype=bool)
-    for place, lag in sorted(wanted, key=lambda source: -gains[source]):
-        left = usable & checked.observed[fit.design.steps - lag, place]
-        if left.sum() >= min(tuned.ROWS_PER_COLUMN * fit.design.width, len(usable)):
-            usable = left
-            least.add((place, lag))
-    return replace(null, required=frozenset(least))
-
-
-def _source_gains(fit: LinearFit, effect: int) -> Array:
-    """Return each source's squared t-statistic, beside its own series' lags and the effect's.
-
-    Among all series, one with no gaps could take the credit from one that is filled in.
-    """
-    design = fit.design
-    gram, target = design.matrix.T @ design.matrix, design.places.index(effect)
-    owners = np.append(np.full(design.n_fixed, target), design.owners)
-    gains = np.zeros(design.width)
-    for series in range(len(design.places)):
-        used = np.flatnonzero((owners == target) | (owners == series))
-        weights = whitener(gram[used[:, None], used])[1]
-        explained = weights.T @ gram[used, design.width + target]
-        noise = (
-            gram[-len(design.places) + target, design.width + target] - explained @ explained
-        ) / fit.dof
-        squared_t = (weights @ explained) ** 2 / (abs(noise) * sum_of_squares(weights.T) + 1e-300)
-        gains[used[owners[used] == series]] = squared_t[owners[used] == series]
-    return gains[-len(design.sources) :]
 
 
 def _needed_orders(

@@ -9,13 +9,8 @@ import numpy as np
 
 from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.lag_order import least_bic
-from sklearn_causality._inference.linear_null import (
-    LinearFit,
-    LinearNull,
-    Roles,
-    build_design,
-    checked_fits,
-)
+from sklearn_causality._inference.linear_fit import LinearFit, LinearNull, build_design
+from sklearn_causality._inference.linear_null import Roles, checked_fits
 from sklearn_causality._inference.linear_procedure import automatic_orders, measured_order
 from sklearn_causality._inference.linear_test import block_scores
 from sklearn_causality._inference.short_groups import are_short

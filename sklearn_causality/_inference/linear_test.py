@@ -6,12 +6,8 @@ import numpy as np
 
 from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.describe import describe_null
-from sklearn_causality._inference.linear_null import (
-    LinearFit,
-    Roles,
-    fit_of_question,
-    refuse_too_smooth,
-)
+from sklearn_causality._inference.linear_fit import LinearFit
+from sklearn_causality._inference.linear_null import Roles, fit_of_question, refuse_too_smooth
 from sklearn_causality._inference.result import NOTHING_TO_TEST, Result, cautions_of
 from sklearn_causality._inference.short_groups import are_short, short_group_test
 from sklearn_causality._inference.wald_test import (

@@ -15,13 +15,8 @@ import numpy as np
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.checked_series import CheckedSeries, check_together
 from sklearn_causality._inference.lag_order import least_bic
-from sklearn_causality._inference.linear_null import (
-    Design,
-    LinearNull,
-    Roles,
-    build_design,
-    null_of_question,
-)
+from sklearn_causality._inference.linear_fit import Design, LinearNull, build_design
+from sklearn_causality._inference.linear_null import Roles, null_of_question
 from sklearn_causality._inference.result import UntestableError
 from sklearn_causality._inference.wald_test import (
     Scores,

@@ -8,7 +8,8 @@ from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.aspects import MEAN, Further
 from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.describe import describe_null
-from sklearn_causality._inference.linear_null import LinearNull, refuse_too_smooth
+from sklearn_causality._inference.linear_fit import LinearNull
+from sklearn_causality._inference.linear_null import refuse_too_smooth
 from sklearn_causality._inference.linear_test import ScoredQuestion, score_question
 from sklearn_causality._inference.null_model import NullModel, fit_null_model
 from sklearn_causality._inference.persistence import without_slow_level

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.signal import lfilter
 
-from sklearn_causality._inference.linear_null import LinearFit
+from sklearn_causality._inference.linear_fit import LinearFit
 from sklearn_causality._inference.null_model import NullModel
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._tables.series import SeriesSet

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.describe import describe_null
-from sklearn_causality._inference.linear_null import LinearNull
+from sklearn_causality._inference.linear_fit import LinearNull
 from sklearn_causality._inference.result import NOTHING_TO_TEST, Caution, Result
 from sklearn_causality._inference.wald_test import Wald, log_pvalues, nested_ends
 from sklearn_causality._numerics.device import Array

@@ -8,7 +8,7 @@ from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.describe import describe_null
 from sklearn_causality._inference.lag_order import longest_order
-from sklearn_causality._inference.linear_null import LinearNull
+from sklearn_causality._inference.linear_fit import LinearNull
 from sklearn_causality._inference.persistence import in_canonical_order
 from sklearn_causality._inference.procedure import Procedure, Searched
 from sklearn_causality._inference.resampling import NO_EVIDENCE, Measured, ResamplingTest

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from sklearn_causality._inference import constants as tuned
-from sklearn_causality._inference.linear_null import Design
+from sklearn_causality._inference.linear_fit import Design
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.least_squares import NEGLIGIBLE, whiten_stack
 

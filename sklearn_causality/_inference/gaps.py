@@ -1,0 +1,83 @@
+"""Which lags a row must have observed, where gaps are too many to drop every incomplete row."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sklearn_causality._inference import constants as tuned
+from sklearn_causality._inference.checked_series import CheckedSeries
+from sklearn_causality._inference.linear_fit import LinearFit, LinearNull, build_design
+from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.least_squares import (
+    sum_of_squares,
+    whitener,
+)
+from sklearn_causality._tables.question import Source
+
+
+def same_gaps(checked: CheckedSeries, first: int, second: int) -> bool:
+    """Tell whether two series are observed in the same rows."""
+    observed = checked.observed
+    return observed is None or np.array_equal(observed[:, first], observed[:, second])
+
+
+def gaps_are_costly(checked: CheckedSeries, effect: int, sources: list[Source]) -> bool:
+    """Tell whether bridging gaps would save more than a few rows."""
+    if checked.observed is None:
+        return False
+    complete, bridged = checked.observed[:, effect].copy(), checked.observed[:, effect].copy()
+    known = ~np.isnan(checked.near)
+    for place, lag in sources:
+        complete &= np.roll(checked.observed[:, place], lag)
+        bridged &= np.roll(known[:, place], lag)
+    return bool(complete.sum() < (1 - tuned.AFFORDABLE_LOSS) * bridged.sum())
+
+
+def with_required(
+    checked: CheckedSeries, null: LinearNull, effect: int, sources: list[Source]
+) -> LinearNull:
+    """Require the sources that matter. Where one is filled in, a cause may know its true value."""
+    least = {(effect, 1), *(source for source in sources if not source[1])}
+    fit = LinearFit(
+        checked, build_design(checked, replace(null, required=frozenset(least)), effect, sources)
+    )
+    gains = dict(zip(sources, _source_gains(fit, effect), strict=True))
+    own = [
+        lag
+        for (place, lag), gain in gains.items()
+        if place == effect and gain > tuned.OWN_REQUIRED_GAIN
+    ]
+    wanted = {source for source, gain in gains.items() if gain > tuned.REQUIRED_GAIN}
+    wanted |= {(effect, lag) for lag in own}
+    if null.memory.decays:
+        wanted |= {source for source in sources if source[0] == effect}
+    # The least needed give way first, if too few rows would be left.
+    assert checked.observed is not None
+    usable = np.ones(len(fit.design.steps), dtype=bool)
+    for place, lag in sorted(wanted, key=lambda source: -gains[source]):
+        left = usable & checked.observed[fit.design.steps - lag, place]
+        if left.sum() >= min(tuned.ROWS_PER_COLUMN * fit.design.width, len(usable)):
+            usable = left
+            least.add((place, lag))
+    return replace(null, required=frozenset(least))
+
+
+def _source_gains(fit: LinearFit, effect: int) -> Array:
+    """Return each source's squared t-statistic, beside its own series' lags and the effect's.
+
+    Among all series, one with no gaps could take the credit from one that is filled in.
+    """
+    design = fit.design
+    gram, target = design.matrix.T @ design.matrix, design.places.index(effect)
+    owners = np.append(np.full(design.n_fixed, target), design.owners)
+    gains = np.zeros(design.width)
+    for series in range(len(design.places)):
+        used = np.flatnonzero((owners == target) | (owners == series))
+        weights = whitener(gram[used[:, None], used])[1]
+        explained = weights.T @ gram[used, design.width + target]
+        noise = (
+            gram[-len(design.places) + target, design.width + target] - explained @ explained
+        ) / fit.dof
+        squared_t = (weights @ explained) ** 2 / (abs(noise) * sum_of_squares(weights.T) + 1e-300)
+        gains[used[owners[used] == series]] = squared_t[owners[used] == series]
+    return gains[-len(design.sources) :]

@@ -1,0 +1,177 @@
+"""The linear part of a null model: what it holds, its columns, and their fit."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from sklearn_causality._inference.checked_series import CheckedSeries
+from sklearn_causality._inference.terms import NO_MEMORY, Memory, TimeTerm, time_columns
+from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.groups import centre_groups, group_bounds
+from sklearn_causality._numerics.least_squares import (
+    NEGLIGIBLE,
+    orthonormalise,
+    sum_of_squares,
+)
+from sklearn_causality._tables.columns import gather
+from sklearn_causality._tables.question import Source
+from sklearn_causality._tables.rows import refuse_oversize, too_few_rows
+
+
+@dataclass(frozen=True)
+class LinearNull:
+    """What a test conditions on.
+
+    Attributes
+    ----------
+    order : int
+        The near lags, of the effect and of each given series.
+    memory : Memory
+        The effect's own far lags and moving averages.
+    time : tuple of TimeTerm
+        Trends, level shifts and cycles.
+    unsettled : tuple of int
+        The steps that are left out, since the effect's lags there straddle a shift of its own.
+    chosen : tuple of (int, float)
+        The series that asked for terms of time, each with the number of its slow columns.
+    required : frozenset of Source, or None
+        The sources that a row must have observed, while others may be filled in; None for all.
+    """
+
+    order: int
+    memory: Memory = NO_MEMORY
+    time: tuple[TimeTerm, ...] = ()
+    unsettled: tuple[int, ...] = ()
+    chosen: tuple[tuple[int, float], ...] = ()
+    required: frozenset[Source] | None = None
+
+    def later_by(self, steps: int) -> "LinearNull":
+        """Express the model in steps that are counted from ``steps`` earlier."""
+        time = tuple(term.later_by(steps) for term in self.time)
+        return replace(self, time=time, unsettled=tuple(step + steps for step in self.unsettled))
+
+
+@dataclass(frozen=True)
+class Design:
+    """The columns of a null model and of the cause, on the rows that a test uses.
+
+    Attributes
+    ----------
+    steps : ndarray of shape (n_rows,)
+        The rows.
+    matrix : ndarray of shape (n_rows, n_columns)
+        Controls and terms of time; the effect's own memory; the ``sources``; and then the present
+        of each of ``places``.
+    n_fixed : int
+        The number of leading columns that no series' shock can move.
+    owners, lags, decays : ndarray of shape (n_columns - n_fixed - n_places,)
+        For each other column: its series among ``places``, its lag, and its decay if it has one.
+    """
+
+    null: LinearNull
+    places: list[int]
+    sources: list[Source]
+    steps: Array
+    matrix: Array
+    n_fixed: int
+    owners: Array
+    lags: Array
+    decays: Array
+
+    @property
+    def width(self) -> int:
+        """The number of predictors."""
+        return self.matrix.shape[1] - len(self.places)
+
+
+def build_design(
+    checked: CheckedSeries, null: LinearNull, effect: int, sources: list[Source]
+) -> Design:
+    """Gather the columns, without crossing a recording's start or a gap that cannot be bridged."""
+    series, timeline, memory = checked.series, checked.series.timeline, null.memory
+    far = [(effect, lag) for lag in memory.far_lags]
+    reach = max(lag for _, lag in far + sources)
+    refuse_oversize(series, reach, len(sources) + checked.controls.shape[1], len(sources))
+    usable = timeline.place >= reach
+    if checked.controls.size:
+        usable &= ~np.isnan(checked.controls).any(axis=1)
+    for step in null.unsettled:
+        usable[step : step + 1] &= step < 0
+    if checked.observed is not None:
+        bridged = checked.observed if null.required is None else ~np.isnan(checked.near)
+        for place, lag in sources:
+            usable[lag:] &= bridged[: len(usable) - lag, place]
+        for place, lag in [(effect, 0), *far, *(null.required or ())]:
+            usable[lag:] &= checked.observed[: len(usable) - lag, place]
+    steps = np.flatnonzero(usable)
+    if len(steps) < len(sources) + 3:
+        raise too_few_rows(series, reach, len(steps), len(sources) + 1)
+
+    own = checked.filled[:, effect]
+    fixed = [column[steps] for column in checked.controls.T] + time_columns(null.time, steps)
+    fixed += [start[steps] for start in memory.starts(timeline.place)]
+    extra = fixed + [mean[steps] for mean in memory.means(own, timeline.group)]
+    places = sorted({effect, *(place for place, _ in sources)})
+    matrix = np.empty((len(steps), len(extra) + len(far) + len(sources) + len(places)), order="F")
+    for column, values in enumerate(extra):
+        matrix[:, column] = values
+    present = [(place, 0) for place in places]
+    gather(checked.filled, far + sources + present, steps, matrix[:, len(extra) :])
+    if checked.observed is not None:
+        # Another series' present only serves to estimate a bias, for which its past will do.
+        last = gather(checked.filled, [(place, 1) for place in places], steps)
+        now = matrix[:, -len(places) :]
+        np.copyto(now, np.nan_to_num(last), where=np.isnan(now))
+    owners, lags = np.array([(effect, 1)] * len(memory.decays) + far + sources).T
+    decays = np.append(memory.decays, np.zeros(len(far) + len(sources)))
+    return Design(
+        null,
+        places,
+        sources,
+        steps,
+        matrix,
+        len(fixed),
+        np.searchsorted(places, np.asarray(owners)),
+        lags,
+        decays,
+    )
+
+
+class LinearFit:
+    """Every series regressed on a design: a vector autoregression with the null model's terms.
+
+    Attributes
+    ----------
+    kept : ndarray of int
+        The columns that do not depend on earlier ones.
+    basis, weights : ndarray
+        An orthonormal basis, which is the design times ``weights``.
+    explained, errors : ndarray
+        Each series' coordinates in the basis, and what they leave.
+    """
+
+    def __init__(self, checked: CheckedSeries, design: Design) -> None:
+        self.design, self.group = design, checked.series.timeline.group[design.steps]
+        self.n_means = len(group_bounds(self.group)[0])
+        centre_groups(design.matrix, self.group)
+        columns, present = design.matrix[:, : design.width], design.matrix[:, design.width :]
+        self.kept, self.basis, self.weights = orthonormalise(columns, least=NEGLIGIBLE)
+        self.explained = self.basis.T @ present
+        self.errors = present - self.basis @ self.explained
+        self.dof = len(design.steps) - self.n_means - len(self.kept)
+        if self.dof < 2:
+            n_parameters = len(self.kept) + self.n_means
+            raise too_few_rows(
+                checked.series, int(design.lags.max()), len(design.steps), n_parameters
+            )
+
+    @cached_property
+    def noise(self) -> Array:
+        """Each series' error variance."""
+        return sum_of_squares(self.errors) / self.dof
+
+    @cached_property
+    def coefficients(self) -> Array:
+        """The coefficients, [column, series]."""
+        return self.weights @ self.explained
