@@ -26,7 +26,7 @@ from scipy.signal import lfilter
 from sklearn.utils import Bunch
 
 from sklearn_causality import HSNCIC, Geweke
-from sklearn_causality.datasets import make_random_system, make_system
+from sklearn_causality.datasets import INGREDIENTS, make_random_system, make_system
 
 NEVER = 1e9
 
@@ -102,6 +102,11 @@ def parts():
             constants(FEWEST_FREQUENCIES=0),
             on("twice_integrated", n=250) | {"oscillations": oscillations},
         ),
+        (
+            "slow effects' variance",
+            constants(SLOW_EFFECT_EXCESS=0),
+            {"random with a unit root": partial(with_ingredient, "unit_root", None)},
+        ),
         ("variance floor", constants(LEAST_VARIANCE_SHARE=1e-9), on("rare_events")),
         ("variance prior", constants(PRIOR_ROWS=1e-9), on("strong_linear")),
         (
@@ -122,13 +127,14 @@ def parts():
     )
 
     drivers = on("common_driver", "wavy_driver", "product_driver") | {
-        "random drivers": only_a_driver
+        "random drivers": partial(with_ingredient, "nonlinear_driver", 500)
     }
     for part, off, systems in (
         ("terms of the cause", constants(CAUSE_TERM_LEVEL=1e-200), {"faint driver": faint_driver}),
         ("finer curves", {"basis_search.BasisSearch.refine_curves": nothing}, drivers),
         ("kernels", constants(KERNEL_CHARGE=NEVER), drivers),
         ("groups' offsets", {"null_model.are_short": bool_true}, {"long groups": long_groups}),
+        ("chosen columns' variance", constants(CHOSEN_COLUMN_EXCESS=0), on("product_driver")),
         ("slow level", {"null_rows.without_slow_level": unchanged}, on("walks")),
     ):
         yield part, off, KERNEL, 2, systems, 400
@@ -153,14 +159,11 @@ def parts():
     )
 
 
-def only_a_driver(seed):
-    systems = (
-        make_random_system(
-            None, 500, ingredients=["nonlinear_driver"], random_state=100 * seed + at
-        )
-        for at in range(100)
-    )
-    return next(system for system in systems if system.ingredients)
+def with_ingredient(name, n, seed):
+    kept = set(INGREDIENTS) - {"nonlinear_driver"} if name == "unit_root" else [name]
+    seeds = range(100 * seed, 100 * seed + 100)
+    systems = (make_random_system(None, n, ingredients=kept, random_state=each) for each in seeds)
+    return next(system for system in systems if name in system.ingredients)
 
 
 def no_bias(design, coefficients, covariance, *_):

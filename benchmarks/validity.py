@@ -259,6 +259,12 @@ def main():
                     for name, system in systems.items()
                 ]
                 print(f"{title}, {len(seeds(options, runs))} runs: {', '.join(cells)}", flush=True)
+    if wanted(title := "power: KCI at the threshold that rejects 5% with no link, lags=3"):
+        null, link = (
+            repeat(options, partial(pvalue, KCI, drawn(kind, 250, without=INGREDIENTS), 3), 600)
+            for kind in (None, "nonlinear")
+        )
+        print(f"{title}: {100 * np.mean(link <= np.quantile(null, LEVEL)):.1f}", flush=True)
     for label, network, system, runs in network_rows():
         if wanted(title := f"discovery: {label}"):
             results = 100 * repeat(options, partial(discoveries, network, system), runs)

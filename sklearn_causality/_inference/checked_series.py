@@ -10,6 +10,7 @@ import numpy as np
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.own_model import OwnModel, own_models
 from sklearn_causality._inference.own_screen import OwnRows
+from sklearn_causality._inference.short_groups import are_short
 from sklearn_causality._inference.terms import TimeTerm
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.groups import centre_groups
@@ -68,21 +69,53 @@ class CheckedSeries:
             return self.values
         return np.where(self.observed.any(axis=1, keepdims=True), self.filled, np.nan)
 
-    def own_rows(self) -> OwnRows:
-        """Return the series net of the controls, for their own models."""
-        values, observed, timeline = self.filled, self.observed, self.series.timeline
-        if self.controls.size:
-            known = ~np.isnan(self.controls).any(axis=1, keepdims=True)
-            values = _net_of(self.controls, np.where(known, values, np.nan), timeline.group)
-            observed = observed if known.all() else ~np.isnan(self.values) & known
-        return OwnRows(
-            values.T, None if observed is None else observed.T, timeline.place, timeline.group
+    @cached_property
+    def net(self) -> Array:
+        """The filled series less what the controls explain."""
+        if not self.controls.size:
+            return self.filled
+        known = ~np.isnan(self.controls).any(axis=1, keepdims=True)
+        return _net_of(
+            self.controls, np.where(known, self.filled, np.nan), self.series.timeline.group
         )
 
     @cached_property
     def own(self) -> list[OwnModel]:
         """Each series' own model."""
-        return self.known or own_models(self.own_rows(), surcharge(len(self.series.informative)))
+        models = self.known or self._own_models(self.net)
+        if self.known or not self.controls.size:
+            return models
+        if any(model.too_smooth for model in models):
+            # The controls' fit of one outlier can be smooth, where the series is not.
+            plain = self._own_models(self.filled)
+            models = [
+                replace(model, too_smooth=model.too_smooth and other.too_smooth)
+                for model, other in zip(models, plain, strict=True)
+            ]
+        return [
+            replace(model, memory=replace(model.memory, controls=remembers))
+            for model, remembers in zip(models, self._remember_controls(), strict=True)
+        ]
+
+    def _own_models(self, values: Array) -> list[OwnModel]:
+        timeline, observed = self.series.timeline, ~(np.isnan(self.values) | np.isnan(values))
+        rows = OwnRows(
+            values.T, None if observed.all() else observed.T, timeline.place, timeline.group
+        )
+        return own_models(rows, surcharge(len(self.series.informative)))
+
+    def _remember_controls(self) -> list[bool]:
+        """Tell for each series whether the controls' past is needed.
+
+        A series' lags carry what the controls did to it, and a cause that they moved too can tell
+        that part from the rest. The past of a calendar, though, follows from its present.
+        """
+        fit = self.filled - self.net
+        earlier = np.where(self.series.timeline.place[:, None] > 0, np.roll(fit, 1, axis=0), np.nan)
+        earlier[np.isnan(self.controls).any(axis=1)] = np.nan
+        new = np.nansum(_net_of(self.controls, earlier, self.series.timeline.group) ** 2, axis=0)
+        noise = np.nansum(self.net**2, axis=0) / len(fit)
+        return list(new > (self.controls.shape[1] + tuned.CLEAR_LAG_CHARGE) * noise)
 
     @cached_property
     def innovations(self) -> Array:
@@ -182,7 +215,8 @@ def carried_forward(values: Array, series: SeriesSet) -> Array:
 
 def with_gaps_bridged(series: SeriesSet) -> SeriesSet:
     """Return the series from which lags are chosen, so that scattered gaps do not cap them."""
-    if not series.has_gaps or series.symbols:
+    # The tests of symbols and of short groups bridge nothing.
+    if not series.has_gaps or series.symbols or are_short(series.timeline.group):
         return series
     empty = np.isnan(series.values).all(axis=1, keepdims=True)
     return replace(series, values=np.where(empty, np.nan, carried_forward(series.values, series)))

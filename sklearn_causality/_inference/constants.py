@@ -107,6 +107,9 @@ BIAS_DOUBT = 0.3
 # over the rows: slow and narrow-band columns have few independent values. Set on pairs of
 # independent walks, oscillations and real series.
 SLOW_EXCESS = 4.0
+# And by this share more if the effect is a random walk, whose faint moving averages and terms of
+# time the check sees worst. Rows are added to its speed, or every short series would count as one.
+SLOW_EFFECT_EXCESS, SLOW_EFFECT_ROWS = 0.2, 200
 
 # ---- Random walks, where a yes or no is needed ----
 
@@ -180,7 +183,7 @@ LINK_WEIGHTS = {
     "own forecast": 0.5,  # only for a regressor, which the user chose for a reason
 }
 # The same for a link in the mean, the spread and the skew.
-SHAPE_WEIGHTS = (0.6, 0.36, 0.04)
+SHAPE_WEIGHTS = (0.7, 0.27, 0.03)
 # The same for the expected gain in chi-square, from a barely visible link to an obvious one.
 STRENGTHS = {5.0: 0.35, 20.0: 0.5, 100.0: 0.12, 1000.0: 0.03}
 # The k-th lag is as likely as k to the minus this power, and the pairs of the first three as these.
@@ -197,6 +200,9 @@ SIZE_DECAY = 0.8
 # Past these counts, restricted columns and the cause's columns get no links of their own, whose
 # prior would be nil.
 MOST_PARTNERS, MOST_SEPARATE_COLUMNS = 8, 48
+# A null model was chosen on the same rows, which its leverages do not show. Past a plain one's
+# columns, each adds this share of a row to the scores' variance.
+FREE_COLUMNS, CHOSEN_COLUMN_EXCESS = 6, 1.5
 # Signs flip in at most this many runs of rows, so a resample costs the same for any number of rows,
 # and in no fewer than leave a million patterns.
 MOST_RUNS, FEWEST_RUNS = 512, 20

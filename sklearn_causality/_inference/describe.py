@@ -50,6 +50,8 @@ def describe_null(checked: CheckedSeries, null: LinearNull, same_time: bool) -> 
             parts.append(
                 f"{name} as {'a number' if levels is None else f'{len(levels)} categories'}"
             )
+    if memory.controls:
+        parts.append("the controls' past")
     if len(series.timeline.labels) > 1:
         parts.append(f"a mean for each of {len(series.timeline.labels)} groups")
     if null.required is not None:
@@ -92,6 +94,5 @@ def _date(series: SeriesSet, step: int) -> str:
     times = series.timeline.times
     if times is None:
         return f"row {step}"
-    return str(
-        np.datetime_as_string(times[step], "auto") if times.dtype.kind == "M" else times[step]
-    )
+    date = np.datetime_as_string(times[step], "auto") if times.dtype.kind == "M" else times[step]
+    return f"{date}{' UTC' * bool(series.timeline.zone)}"

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.terms import NO_MEMORY, Memory, TimeTerm, time_columns
 from sklearn_causality._numerics.device import Array
@@ -111,6 +112,9 @@ def build_design(
     own = checked.filled[:, effect]
     fixed = [column[steps] for column in checked.controls.T] + time_columns(null.time, steps)
     fixed += [start[steps] for start in memory.starts(timeline.place)]
+    if memory.controls:
+        moved = np.nan_to_num(own - checked.net[:, effect])
+        fixed += [moved[steps - lag] for lag in range(1, min(null.order, tuned.OWN_ORDER) + 1)]
     extra = fixed + [mean[steps] for mean in memory.means(own, timeline.group)]
     places = sorted({effect, *(place for place, _ in sources)})
     matrix = np.empty((len(steps), len(extra) + len(far) + len(sources) + len(places)), order="F")

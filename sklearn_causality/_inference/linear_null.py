@@ -18,6 +18,7 @@ from sklearn_causality._numerics.groups import lagged_view
 from sklearn_causality._numerics.least_squares import (
     residuals,
 )
+from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags
 from sklearn_causality._tables.question import Source, past_sources
 from sklearn_causality._tables.series import SeriesSet
@@ -35,6 +36,7 @@ class Roles:
 
     conditions: list[int]
     causes: list[int]
+    only_tested: bool = False
 
     @classmethod
     def of(cls, series: SeriesSet, lags: Lags) -> "Roles":
@@ -50,6 +52,7 @@ class Roles:
         tested = self.tested(lags)
         past = past_sources(self.causes, order)
         others = [source for source in past if source not in tested]
+        others = [] if self.only_tested and not lags.same_time else others
         conditioning = past_sources(self.conditions, order)
         return conditioning + (others + tested if lags.same_time else tested + others)
 
@@ -121,7 +124,11 @@ def fit_of_question(checked: CheckedSeries, lags: Lags) -> tuple[CheckedSeries, 
     roles = Roles.of(checked.series, lags)
     if lags.check and not lags.same_time:
         checked = checked.whitened(tuple(at for at in roles.causes if checked.own[at].narrow_band))
-    return checked, next(checked_fits(checked, lags, [0], roles))[1]
+    try:
+        return checked, next(checked_fits(checked, lags, [0], roles))[1]
+    except TooFewRowsError:
+        # The causes' untested lags are a luxury.
+        return checked, next(checked_fits(checked, lags, [0], replace(roles, only_tested=True)))[1]
 
 
 def null_of_question(checked: CheckedSeries, lags: Lags) -> LinearNull:

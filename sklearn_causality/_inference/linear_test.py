@@ -6,26 +6,30 @@ import numpy as np
 
 from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.describe import describe_null
-from sklearn_causality._inference.linear_fit import LinearFit
+from sklearn_causality._inference.linear_fit import LinearFit, LinearNull
 from sklearn_causality._inference.linear_null import Roles, fit_of_question, refuse_too_smooth
-from sklearn_causality._inference.result import NOTHING_TO_TEST, Result, cautions_of
-from sklearn_causality._inference.short_groups import are_short, short_group_test
+from sklearn_causality._inference.result import NOTHING_TO_TEST, Caution, Result, cautions_of
+from sklearn_causality._inference.short_groups import are_short, panel_scores
 from sklearn_causality._inference.wald_test import (
     Scores,
+    Wald,
     describe_directions,
     leverage_weights,
     log_pvalues,
     nested_ends,
+    slow_effects,
     small_sample_bias,
     wald,
 )
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.least_squares import (
+    NEGLIGIBLE,
     block_coordinates,
     sum_of_squares,
     weighted_grams,
 )
 from sklearn_causality._tables.lags import Lags
+from sklearn_causality._tables.rows import lagged_rows
 from sklearn_causality._tables.series import SeriesSet
 
 
@@ -72,7 +76,7 @@ def linear_test(series: SeriesSet, lags: Lags, measure: float) -> Result:
         name = "none, as the cause predicts the effect exactly" if measure else NOTHING_TO_TEST
         return Result(float(not measure), -measure, test=name, warnings=cautions)
     if are_short(series.timeline.group):
-        return short_group_test(series, lags, cautions)
+        return _short_group_test(series, lags, cautions)
     scored = score_question(checked, lags)
     if scored is None:
         return Result(1.0, 0.0, test=NOTHING_TO_TEST, warnings=cautions)
@@ -94,6 +98,35 @@ def linear_test(series: SeriesSet, lags: Lags, measure: float) -> Result:
         n_samples=len(design.steps),
         sign=scored.sign(count),
         null_model=describe_null(scored.checked, design.null, lags.same_time),
+        warnings=cautions,
+    )
+
+
+def _short_group_test(series: SeriesSet, lags: Lags, cautions: tuple[Caution, ...]) -> Result:
+    """Test a linear link by the instruments' scores."""
+    rows = lagged_rows(series, series.question(lags.for_test()))
+    scores = np.empty(0)
+    if not rows.uninformative:
+        scores = panel_scores(rows.effect, rows.restricted, rows.cause, rows.group)[1]
+    if not len(scores):
+        return Result(1.0, 0.0, test=NOTHING_TO_TEST, warnings=cautions)
+    ends = nested_ends(rows.cause_lags[: len(scores)], lags.scan)
+    dof = len(rows) - len(rows.layout.labels) - rows.restricted.shape[1]
+    # A score statistic cannot exceed the degrees of freedom; its share of them maps onto F.
+    share = np.minimum(np.cumsum(scores**2)[ends - 1] / dof, 1 - NEGLIGIBLE)
+    left = np.maximum(dof - ends, 1)
+    tests = Wald(share / (1 - share) * left / ends, ends, left)
+    logs = log_pvalues(tests)
+    best = int(logs.argmin())
+    return Result(
+        float(np.exp(logs[best])),
+        float(logs[best]),
+        float(tests.statistic[best]),
+        "robust score test with instruments from each group's past",
+        (int(ends[best]), float(left[best])),
+        n_samples=len(rows),
+        sign=int(np.sign(scores[0])),
+        null_model=describe_null(CheckedSeries.of(series), LinearNull(lags.null), lags.same_time),
         warnings=cautions,
     )
 
@@ -136,6 +169,7 @@ def block_scores(
     shapes = describe_directions(
         directions[:, None, :n_tested], design.lags[blocks[0, :n_tested] - design.n_fixed]
     )
+    slow = slow_effects(design, fit.coefficients, targets, n_rows / fit.n_means)
     return Scores(
         gains[..., :n_tested],
         bias[..., :n_tested],
@@ -144,4 +178,5 @@ def block_scores(
         np.array(dof),
         np.array(n_rows),
         *shapes,
+        slow,
     )

@@ -24,6 +24,7 @@ from sklearn_causality._inference.wald_test import (
     leverage_weights,
     log_pvalues,
     nested_ends,
+    slow_effects,
     small_sample_bias,
     wald,
 )
@@ -184,10 +185,10 @@ def _test(
     columns = slice(stop - len(tested), stop)
     explained = fits.explained[:, 1:]
     gains = explained[:, columns, 0]
-    bias = np.zeros_like(gains)
+    bias, coefficients = np.zeros_like(gains), fits.weights @ explained
     if not lags.same_time:
         covariance = fits.unexplained[..., :1] / (n_rows - 1 - design.width)[:, None, None]
-        products = small_sample_bias(design, fits.weights @ explained, covariance, n_rows, 1)
+        products = small_sample_bias(design, coefficients, covariance, n_rows, 1)
         bias = (products.transpose(0, 2, 1) @ fits.weights[..., columns])[:, 0]
     directions = fits.directions(columns)
     variances = fits.errors(stop) ** 2 * leverage_weights(1 - fits.leverages(stop))
@@ -195,8 +196,8 @@ def _test(
     dof = n_rows - 1 - stop
     noise = (fits.unexplained[:, 0, 0] + np.sum(explained[:, stop:, 0] ** 2, axis=1)) / dof
     tested_lags = np.array([lag for _, lag in tested])
-    scores = Scores(
-        gains, bias, robust, noise, dof, n_rows, *describe_directions(directions, tested_lags)
-    )
+    slow = slow_effects(design, coefficients, np.array([0]), n_rows)[:, 0]
+    shapes = describe_directions(directions, tested_lags)
+    scores = Scores(gains, bias, robust, noise, dof, n_rows, *shapes, slow)
     ends = nested_ends(tested_lags, lags.scan)
     return np.where(fits.sound, log_pvalues(wald(scores, ends)).min(axis=-1), np.nan)

@@ -13,6 +13,7 @@ from sklearn_causality._inference.linear_null import refuse_too_smooth
 from sklearn_causality._inference.linear_test import ScoredQuestion, score_question
 from sklearn_causality._inference.null_model import NullModel, fit_null_model
 from sklearn_causality._inference.persistence import without_slow_level
+from sklearn_causality._inference.result import UntestableError
 from sklearn_causality._inference.short_groups import are_short, panel_bias
 from sklearn_causality._inference.wald_test import slow_inflation
 from sklearn_causality._numerics.device import Array
@@ -21,6 +22,12 @@ from sklearn_causality._tables.lags import Lags
 from sklearn_causality._tables.question import Question
 from sklearn_causality._tables.rows import LaggedRows, lagged_rows
 from sklearn_causality._tables.series import SeriesSet
+
+_SHORT_AND_NONLINEAR = (
+    "The groups are short, and both {} and its cause depend nonlinearly on the conditioning series, "
+    "so no p-value would hold with a mean for each group. Use longer groups or, if the recordings "
+    "share their means, leave groups out and put a row of NaN between them."
+)
 
 
 @dataclass(frozen=True)
@@ -111,12 +118,7 @@ def _short_group_rows(checked: CheckedSeries, lags: Lags, question: Question) ->
     centred, together = fit_null_model(rows, MEAN), fit_null_model(pooled, MEAN)
     better_pooled = _noise(centred, rows) > tuned.POOLED_GAIN * _noise(together, pooled)
     if centred.both_nonlinear or (better_pooled and together.both_nonlinear):
-        raise ValueError(
-            "The groups are short, and both the cause and the effect depend nonlinearly on the "
-            "conditioning series, so no p-value would hold with a mean for each group. Use longer "
-            "groups or, if the recordings share their means, leave groups out and put a row of "
-            "NaN between them."
-        )
+        raise UntestableError(_SHORT_AND_NONLINEAR, checked.series.names[0])
     bias = panel_bias(rows.effect, rows.restricted, rows.cause, rows.group)
     words = describe_null(checked, LinearNull(lags.null), lags.same_time)
     return NullRows(rows, rows.cause, Further(words=(words,)), bias, 1.0, 0)

@@ -103,7 +103,14 @@ class Procedure:
             links += nonlinear_links(start.line, rows.cause_lags, partners, rows.device)
         links += self.aspect.further_links(rows)
         links += self.own_links(rows) if self.own_links else []
-        sampler = score_test(null, links, start.inflation, run_length(rows.effect), rows.device)
+        chosen = max(null.basis.width - tuned.FREE_COLUMNS, 0) / len(rows)
+        sampler = score_test(
+            null,
+            links,
+            start.inflation + tuned.CHOSEN_COLUMN_EXCESS * chosen,
+            run_length(rows.effect),
+            rows.device,
+        )
         return ResamplingTest(sampler, "sign-flip score test", null.words, len(rows), start.sign)
 
     def residual_test(self, measured: Measured, searched: Searched, refit: bool) -> ResamplingTest:

@@ -72,10 +72,10 @@ def cautions_of(series: SeriesSet) -> tuple[Caution, ...]:
     return tuple((CONSTANT, name) for name in series.constant_names)
 
 
-def warn(cautions: Iterable[Caution]) -> None:
-    """Give each message once, with all its names, to the caller of a ``fit``."""
+def warn(cautions: Iterable[Caution], depth: int = 1) -> None:
+    """Give each message once, with all its names, to the caller of a ``fit`` ``depth`` calls up."""
     names: dict[str, dict[str, None]] = {}
     for message, name in cautions:
         names.setdefault(message, {})[name] = None
     for message, listed in names.items():
-        warnings.warn(message.format(list(listed)), stacklevel=3)
+        warnings.warn(message.format(list(listed)), stacklevel=depth + 2)

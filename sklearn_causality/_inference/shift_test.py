@@ -9,6 +9,7 @@ from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.persistence import like_a_random_walk, reversion
 from sklearn_causality._inference.procedure import Procedure, Searched
 from sklearn_causality._inference.resampling import NO_EVIDENCE, Measured, ResamplingTest, Sampler
+from sklearn_causality._inference.result import UntestableError
 from sklearn_causality._numerics.device import (
     Array,
     DeviceArray,
@@ -49,10 +50,11 @@ class ShiftProcedure(Procedure):
         slowest = min(series.informative[1:], key=speeds.__getitem__)
         # The test multiplies the two series, and a product reverts at the sum of their speeds.
         if like_a_random_walk(speeds[0] + speeds[slowest], len(rows) / len(rows.layout.labels)):
-            raise ValueError(
-                f"{series.names[0]!r} and {series.names[slowest]!r} "
-                "both behave like random walks, which look dependent whether or not they are. "
-                "Take differences first, with preprocessing.Difference or LogReturns."
+            cause = repr(series.names[slowest]).replace("{", "{{").replace("}", "}}")
+            raise UntestableError(
+                f"{{}} and {cause} both behave like random walks, which look dependent whether or "
+                "not they are. Take differences first, with preprocessing.Difference or LogReturns.",
+                series.names[0],
             )
         # A width or a lag that a search picked for its score would bring its luck along.
         gammas = None if {"gamma", "lags"} & set(searched) else self.gammas

@@ -8,11 +8,6 @@ means without that bias (Arellano and Bover, 1995; Hayakawa, 2009).
 import numpy as np
 
 from sklearn_causality._inference import constants as tuned
-from sklearn_causality._inference.checked_series import CheckedSeries
-from sklearn_causality._inference.describe import describe_null
-from sklearn_causality._inference.linear_fit import LinearNull
-from sklearn_causality._inference.result import NOTHING_TO_TEST, Caution, Result
-from sklearn_causality._inference.wald_test import Wald, log_pvalues, nested_ends
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.groups import earlier_sums, group_bounds, place_in_group
 from sklearn_causality._numerics.least_squares import (
@@ -21,9 +16,6 @@ from sklearn_causality._numerics.least_squares import (
     orthonormalise,
     whiten_stack,
 )
-from sklearn_causality._tables.lags import Lags
-from sklearn_causality._tables.rows import lagged_rows
-from sklearn_causality._tables.series import SeriesSet
 
 
 def are_short(group: Array) -> bool:
@@ -31,7 +23,8 @@ def are_short(group: Array) -> bool:
 
     The bias of a z-statistic is of the order of sqrt(groups / rows a group) (Nickell, 1981).
     """
-    n_groups = len(group_bounds(group)[0])
+    # A group of a row or two gives no row to a test.
+    n_groups = int(np.count_nonzero(group_bounds(group)[1] > 2))
     return n_groups > 1 and n_groups**2 > tuned.SHORT_GROUP_BIAS**2 * len(group)
 
 
@@ -60,35 +53,6 @@ def panel_scores(
     spread = (tested.T * variances) @ tested * len(effect) / (len(effect) - lost)
     ridge = 1e2 * NEGLIGIBLE * np.trace(spread) + 1e-300
     return cause, whiten_stack(tested.T @ errors, spread + ridge * np.eye(len(spread)))
-
-
-def short_group_test(series: SeriesSet, lags: Lags, cautions: tuple[Caution, ...]) -> Result:
-    """Test a linear link by the instruments' scores."""
-    rows = lagged_rows(series, series.question(lags.for_test()))
-    scores = np.empty(0)
-    if not rows.uninformative:
-        scores = panel_scores(rows.effect, rows.restricted, rows.cause, rows.group)[1]
-    if not len(scores):
-        return Result(1.0, 0.0, test=NOTHING_TO_TEST, warnings=cautions)
-    ends = nested_ends(rows.cause_lags[: len(scores)], lags.scan)
-    dof = len(rows) - len(rows.layout.labels) - rows.restricted.shape[1]
-    # A score statistic cannot exceed the degrees of freedom; its share of them maps onto F.
-    share = np.minimum(np.cumsum(scores**2)[ends - 1] / dof, 1 - NEGLIGIBLE)
-    left = np.maximum(dof - ends, 1)
-    tests = Wald(share / (1 - share) * left / ends, ends, left)
-    logs = log_pvalues(tests)
-    best = int(logs.argmin())
-    return Result(
-        float(np.exp(logs[best])),
-        float(logs[best]),
-        float(tests.statistic[best]),
-        "robust score test with instruments from each group's past",
-        (int(ends[best]), float(left[best])),
-        n_samples=len(rows),
-        sign=int(np.sign(scores[0])),
-        null_model=describe_null(CheckedSeries.of(series), LinearNull(lags.null), lags.same_time),
-        warnings=cautions,
-    )
 
 
 def panel_bias(effect: Array, restricted: Array, cause: Array, group: Array) -> Array:

@@ -14,10 +14,11 @@ from sklearn_causality._numerics.groups import earlier_sums
 
 @dataclass(frozen=True)
 class Memory:
-    """A series' own far lags, and the decays of exponential sums of its past."""
+    """A series' far lags, the decays of sums of its past, and whether it needs the controls'."""
 
     far_lags: tuple[int, ...] = ()
     decays: tuple[float, ...] = ()
+    controls: bool = False
 
     def beyond(self, order: int) -> "Memory":
         """Leave out the lags that a model of this order has already."""

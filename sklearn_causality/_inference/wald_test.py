@@ -24,7 +24,7 @@ class Scores(NamedTuple):
     ``scores`` are the directions times the effect, ``bias`` their mean with no link, and ``robust``
     their sandwich covariance. ``noise`` is the full model's error variance and ``dof`` its degrees
     of freedom. ``quartic`` is each direction's sum of fourth powers, and ``first`` and ``second``
-    are its autocorrelations.
+    are its autocorrelations. ``slow_effect`` runs from 0 for noise to 1 for a random walk.
     """
 
     scores: Array
@@ -36,6 +36,7 @@ class Scores(NamedTuple):
     quartic: Array
     first: Array
     second: Array
+    slow_effect: Array
 
 
 class Wald(NamedTuple):
@@ -100,6 +101,16 @@ def small_sample_bias(
     return bias
 
 
+def slow_effects(
+    design: Design, coefficients: Array, targets: Array, n_rows: float | Array
+) -> Array:
+    """Tell how nearly each target's own weights sum to one, [..., target]."""
+    own = design.owners[:, None] == targets
+    left = 1 - np.sum(coefficients[..., design.n_fixed :, targets] * own, axis=-2)
+    speed = left * (np.asarray(n_rows)[..., None] + tuned.SLOW_EFFECT_ROWS)
+    return 1 / (1 + (speed / tuned.HALF_SLOW_SPEED) ** 2)
+
+
 def wald(given: Scores, ends: Array) -> Wald:
     """Test the leading ``ends`` directions, for each of ``ends``."""
     dof, n_rows, noise = given.dof[..., None], given.n_rows[..., None], given.noise[..., None]
@@ -139,9 +150,10 @@ def wald(given: Scores, ends: Array) -> Wald:
 
 
 def slow_inflation(given: Scores) -> Array:
-    """Return how much more each score varies for its direction's having few independent values."""
+    """Return how much more each score varies where its direction, or the effect, is slow."""
     squares = _squared_autocorrelations(given.first, given.second)
-    return 1 + tuned.SLOW_EXCESS * squares / given.n_rows[..., None]
+    of_effect = tuned.SLOW_EFFECT_EXCESS * given.slow_effect[..., None]
+    return 1 + tuned.SLOW_EXCESS * squares / given.n_rows[..., None] + of_effect
 
 
 def _squared_autocorrelations(first: Array, second: Array) -> Array:

@@ -120,7 +120,7 @@ class DelayScan(BaseAnalysis):
         self.pvalues_ = refine_smallest_pvalues(results, run, tester, "holm", self.level)
         self.adjusted_pvalues_ = adjust(self.pvalues_, "holm")
         self.pvalue_ = float(self.adjusted_pvalues_.min())
-        # A persistent cause is tested by its changes, which blurs neighbouring delays.
+        # All delays of a persistent cause are alike to a test, whose corrections differ among them.
         scores = [outcome.score for outcome in outcomes]
         merits = self.measures_ if has_persistent_cause(first.series) else scores
         self.best_delay_ = delays[int(np.argmax(merits))]

@@ -31,14 +31,15 @@ def rebuilt(estimator: Any, change: Callable[[BaseMeasure], BaseMeasure]) -> Any
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         return clone(estimator).set_params(**{name: rebuilt(last, change)})
+    if _is_listed(estimator):
+        # A grid's values, or a pipeline's steps among them.
+        items = [rebuilt(item, change) for item in estimator]
+        return tuple(items) if isinstance(estimator, tuple) else items
     if not is_search(estimator):
         return estimator
     grids = {
         name: [
-            {
-                key: [rebuilt(value, change) for value in values] if _is_listed(values) else values
-                for key, values in grid.items()
-            }
+            {key: rebuilt(values, change) for key, values in grid.items()}
             for grid in _grids(estimator)
         ]
         for name in _GRIDS
@@ -51,9 +52,13 @@ def with_settings(estimator: Any, **settings: Any) -> Any:
     """Copy an estimator, with some parameters set on every measure that it may fit."""
 
     def change(measure: BaseMeasure) -> BaseMeasure:
-        # A measure that conditions on nothing has no such parameter as "given".
-        known = measure.get_params(deep=False)
-        return measure.set_params(**{name: settings[name] for name in settings if name in known})
+        conditional = measure._procedure().conditional
+        wanted = {name: value for name, value in settings.items() if conditional or name != "given"}
+        if missing := sorted(set(wanted) - set(measure.get_params(deep=False))):
+            raise ValueError(
+                f"This analysis sets {missing}, so {type(measure).__name__}.__init__ must take them."
+            )
+        return measure.set_params(**wanted)
 
     return rebuilt(estimator, change)
 
@@ -79,10 +84,12 @@ def measures_in(estimator: Any) -> Iterator[BaseMeasure]:
         yield from measures_in(estimator.steps[-1][1])
     elif isinstance(estimator, FrozenEstimator):
         yield from measures_in(estimator.estimator)
+    elif _is_listed(estimator):
+        for item in estimator:
+            yield from measures_in(item)
     elif is_search(estimator):
         for grid in _grids(estimator) or [{}]:
-            listed = [value for values in grid.values() if _is_listed(values) for value in values]
-            swapped_in = [measure for value in listed for measure in measures_in(value)]
+            swapped_in = list(measures_in(list(grid.values())))
             yield from swapped_in or measures_in(estimator.estimator)
 
 
@@ -128,4 +135,4 @@ def _grids(search: Any) -> list[Mapping[str, Any]]:
 
 
 def _is_listed(values: Any) -> bool:
-    return isinstance(values, list | tuple)
+    return type(values) in (list, tuple) or getattr(values, "dtype", None) == "object"

@@ -96,6 +96,10 @@ class BaseLinks(BaseAnalysis):
             state["n_samples_"] = np.zeros(state["pvalues_"].shape, dtype=int)
         super().__setstate__(state)
 
+    def _report(self) -> None:
+        """Give the warnings of a fit. Windows gather those of all their networks instead."""
+        warn(self._cautions, depth=2)
+
     def _pair_estimator(self) -> Any:
         return Geweke() if self.estimator is None else self.estimator
 
@@ -192,14 +196,10 @@ class CausalityNetwork(BaseLinks):
         self
             The fitted network.
         """
-        warn(self._fit_quietly(X)._cautions)
-        return self
-
-    def _fit_quietly(self, X: Any) -> Self:
-        """Fit, and keep the warnings for the caller."""
         self._read(X)
         self.given_ = self._find(X, None).given
         self.adjacency_ = self.adjusted_pvalues_ <= self.level
+        self._report()
         return self
 
     def plot(self, ax: Any = None, kind: str = "heatmap") -> Any:

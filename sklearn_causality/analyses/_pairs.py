@@ -24,6 +24,7 @@ from sklearn_causality.analyses._nesting import (
     measures_in,
     refuse_grid_over,
 )
+from sklearn_causality.analyses._origins import origins
 from sklearn_causality.analyses._parallel import Runner
 from sklearn_causality.analyses._study import Study, evaluate_pairs
 from sklearn_causality.analyses._testing import (
@@ -88,6 +89,8 @@ def find_links(
     X, y = oldest_first(estimator, X, y)
     estimator, X, transformers = without_transformers(estimator, X, y)
     measure, table = _one_reading(estimator), Table(X)
+    if is_search(estimator):
+        _refuse_moved_columns(estimator, table, X, y)
     series, columns, nodes = _read_nodes(measure, table, y)
     effects = nodes if y is None else [0]
     lags, procedure = measure._requested_lags(table.n_rows), measure._procedure()
@@ -167,6 +170,23 @@ def _one_reading(estimator: Any) -> Any:
                 f"The measures in the search's grid differ in {role}; give them the same."
             )
     return first_measure(estimator)
+
+
+def _refuse_moved_columns(search: Any, table: Table, X: Any, y: Any) -> None:
+    """Refuse transformers inside a search that would hand the measure other columns than its own."""
+    _, output, transformers = without_transformers(search.estimator, X, y)
+    moved = Table(output)
+    if not transformers or (
+        table.library and moved.library and set(table.names) <= set(moved.names)
+    ):
+        return
+    fixed = list(timeline_of(search, table, y).columns)
+    found = origins(transformers, X, list(range(len(moved.names))), fixed)
+    if any(origin not in (column, -1) for column, origin in enumerate(found)):
+        raise ValueError(
+            "The pipeline inside the search moves the columns, so a pair's roles would fall on "
+            "others. Put those steps first: make_pipeline(step, GridSearchCV(measure, ...))."
+        )
 
 
 def _poor_side_information(series: SeriesSet, nodes: list[int], conditioning: str) -> list[Caution]:

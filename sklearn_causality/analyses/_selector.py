@@ -67,6 +67,11 @@ class CausalSelector(SelectorMixin, BaseLinks):
         estimator = split_test(self._pair_estimator())[0]
         fixed = list(timeline_of(estimator, table, y).columns)
         columns = np.array(origins(links.transformers, X, links.columns, fixed))
+        if links.transformers and len(set(columns) - {-1}) == len(columns):
+            self.names_ = [
+                table.names[at] if isinstance(table.names[at], tuple) else str(table.names[at])
+                for at in columns
+            ]
         self.support_ = np.zeros(len(table.names), dtype=bool)
         self.support_[columns[(self.adjusted_pvalues_ <= self.level) & (columns >= 0)]] = True
         self.support_[fixed] = True

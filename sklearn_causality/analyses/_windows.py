@@ -102,10 +102,14 @@ class Windows:
 
     def network(self, network: Any, number: int) -> Any:
         """Fit a network in one window; return the error if it falls in a gap of the data."""
+        network = clone(network).set_params(n_jobs=1, verbose=0)
+        network._report = lambda: None
         try:
-            return clone(network).set_params(n_jobs=1, verbose=0)._fit_quietly(self.rows(number)[0])
+            return network.fit(self.rows(number)[0])
         except (TooFewRowsError, UntestableError) as error:
             return error
+        finally:
+            del network._report
 
     def scan(self, estimator: Any) -> tuple[Array, Array] | None:
         """Ask the measure for all windows at once, where that equals separate fits."""

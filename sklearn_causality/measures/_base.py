@@ -182,7 +182,7 @@ class BaseMeasure(BaseEstimator, ABC):
 
     def _report(self, series: SeriesSet) -> None:
         """Warn about the series of a fit. An analysis takes them instead: see ``fit_measure``."""
-        warn(cautions_of(series))
+        warn(cautions_of(series), depth=2)
 
     def _fit_series(self, series: SeriesSet) -> Self:
         """Fit on series that have been read already, with no warning."""
@@ -212,7 +212,12 @@ class BaseMeasure(BaseEstimator, ABC):
         """Read ``lags`` and ``kind``. From here on, the same time is lag 0 and nothing else."""
         check_choice("kind", self.kind, ("lagged", "instantaneous"))
         same_time, least = self.kind == "instantaneous", int(self._procedure().conditional)
-        return parse_lags(self.lags, n_rows, same_time, least) or OpenLags(same_time)
+        lags = parse_lags(self.lags, n_rows, same_time, least)
+        if lags and min(lags.restricted, lags.null) < least:
+            raise ValueError(
+                f"This measure conditions on at least one lag of the effect; got {lags}."
+            )
+        return lags or OpenLags(same_time)
 
     def _procedure(self) -> Procedure:
         """Say how the lags are chosen and how the link is tested."""

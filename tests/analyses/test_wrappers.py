@@ -297,3 +297,38 @@ def test_imports_from_a_checkout_that_is_not_installed():
         "import sklearn_causality"
     )
     subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[2], check=True)
+
+
+@pytest.mark.parametrize(
+    "grid",
+    [lambda each: {"m": np.array(each)}, lambda each: {"steps": [[("m", one)] for one in each]}],
+)
+def test_swapped_measures_are_found_in_any_grid(one_link, grid):
+    measures = [Geweke(cause=0, effect=1, lags=lags) for lags in (2, 3)]
+    search = GridSearchCV(Pipeline([("m", measures[0])]), grid(measures), cv=TimeSeriesSplit(2))
+    assert np.argwhere(CausalityNetwork(search).fit(one_link).adjacency_).tolist() == [[0, 1]]
+
+
+def test_a_setting_that_a_subclass_cannot_take_is_an_error(chain):
+    class Bare(Geweke):
+        def __init__(self, cause=None, effect=None):
+            super().__init__(cause=cause, effect=effect, lags=1)
+
+    with pytest.raises(ValueError, match="must take them"):
+        DelayScan(Bare(**YZ)).fit(chain)
+
+
+def test_columns_that_move_are_named_by_their_origin_or_refused(one_link):
+    swap = make_pipeline(ColumnTransformer([("both", "passthrough", [1, 0])]), Geweke())
+    X, y = one_link[:, [0, 2]], one_link[:, 1]
+    assert "x0 → y" in CausalSelector(swap, level=1e-6).fit(X, y).summary()
+    with pytest.raises(ValueError, match="moves the columns"):
+        CausalSelector(GridSearchCV(swap, {"geweke__lags": [1, 2]}, cv=2)).fit(X, y)
+
+
+def test_windows_honour_a_networks_own_fit(chain):
+    class WithoutZ(CausalityNetwork):
+        def fit(self, X, y=None):
+            return super().fit(X.drop(columns="z"))
+
+    assert RollingWindow(WithoutZ(), window=200).fit(chain).names_ == ["x", "y"]

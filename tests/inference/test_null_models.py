@@ -1,5 +1,7 @@
 """The null model finds what a series holds, says so, and refuses where no test can hold."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +18,9 @@ from sklearn_causality import (
     PermutationTest,
     RollingWindow,
 )
+from sklearn_causality._inference.aspects import Aspect
 from sklearn_causality._inference.own_screen import LINE, OwnFit, OwnRows
+from sklearn_causality._inference.procedure import Procedure
 from sklearn_causality._inference.terms import NO_MEMORY, TimeTerm
 from sklearn_causality.datasets import INGREDIENTS, make_random_system, make_system
 
@@ -161,3 +165,57 @@ def test_random_systems_have_what_they_list():
         make_random_system("linear", 500, ingredients=[], random_state=seed) for seed in range(30)
     )
     assert np.mean([Geweke(**each.roles).fit(each.data).pvalue_ < 0.05 for each in linked]) > 0.5
+
+
+def test_a_control_that_moves_both_series_brings_its_past():
+    rng, pvalues = np.random.default_rng(0), []
+    for _ in range(20):
+        holiday = rng.random(300) < 0.05
+        X = (
+            signal.lfilter([1], [1, -0.5], rng.standard_normal((300, 2)), axis=0)
+            + 4 * holiday[:, None]
+        )
+        measure = Geweke(controls=2, **PAIR).fit(np.column_stack([X, holiday]))
+        pvalues.append(measure.pvalue_)
+    assert np.median(pvalues) > 0.25
+    assert "the controls' past" in measure.result_.null_model
+    calendar = make_system("seasonal")
+    assert "controls' past" not in Geweke(**calendar.roles).fit(calendar.data).result_.null_model
+
+
+def test_an_outlier_beside_a_control_is_no_filter():
+    X = np.column_stack([make_system("linear", 300).data, np.arange(300) % 4])
+    X[0, 1] = 999_999
+    assert 0 < Geweke(controls=2, **PAIR).fit(X).pvalue_ <= 1
+
+
+def test_gaps_in_short_groups_keep_the_lags_short():
+    X = make_system("strong_linear", 1000).data
+    X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
+    assert Geweke(groups=2, **PAIR).fit(np.column_stack([X, np.arange(1000) // 20])).pvalue_ < 1e-3
+
+
+def test_a_long_lag_needs_no_more_rows_than_its_measure():
+    assert Geweke(lags=[1, 12], **PAIR).fit(make_system("linear", 32).data).result_.n_samples == 20
+
+
+def test_a_conditional_measure_needs_a_lag_of_the_effect():
+    with pytest.raises(ValueError, match="at least one lag"):
+        Geweke(lags=Lags((1,), 0, 0), **PAIR).fit(make_system("linear").data)
+
+
+def test_a_new_aspect_needs_nothing_but_itself():
+    @dataclass(frozen=True)
+    class LowerTail(Aspect):
+        name: str = "lower tail"
+
+        def tested(self, errors):
+            return 1.0 * (errors < np.quantile(errors, 0.2))[:, None]
+
+    class Tail(HSNCIC):
+        def _procedure(self):
+            return Procedure(LowerTail())
+
+    test = PermutationTest(Tail(max_rank=9, **PAIR)).fit(make_system("volatility", 1500).data)
+    assert test.pvalue_ < 0.01
+    assert "predict the lower tail of" in test.summary()

@@ -38,6 +38,8 @@ def literal_test(x, y, q):
         first, second = column[1:] @ column[:-1], column[2:] @ column[:-2]
         fit = np.linalg.solve([[1, first], [first, 1]], [first, second])
         inflation.append(1 + 4 / n * np.sum(arma_acf(np.append(1, -fit), [1], 20_000)[1:] ** 2))
+    slow = 1 / (1 + ((1 - weights[1 : 1 + q, 0].sum()) * (n + 200) / 40) ** 2)
+    inflation = np.array(inflation) + 0.2 * slow
     own_dof = dof / n / np.sum(directions**4, axis=0)
     prior = 18 / (1 + dof / 40)
     trust = own_dof / (own_dof + prior)
@@ -72,7 +74,7 @@ def test_equals_the_equations(name, q, seed):
 
 
 def test_without_its_corrections_it_is_the_hc2_wald_test(monkeypatch):
-    for name in ("PRIOR_ROWS", "SLOW_EXCESS", "LEAST_VARIANCE_SHARE"):
+    for name in ("PRIOR_ROWS", "SLOW_EXCESS", "SLOW_EFFECT_EXCESS", "LEAST_VARIANCE_SHARE"):
         monkeypatch.setattr(constants, name, 1e-12)
     x, y = make_system("shared_volatility", 300).data.T
     result = Geweke(lags=Lags((0,), 2, 2)).fit(x[:, None], y).result_
