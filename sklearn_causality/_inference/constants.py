@@ -1,6 +1,6 @@
 """Every tuned constant of the default tests, with its reason.
 
-``python benchmarks/validity.py ablation`` shows what each part of a test earns. Numbers that are
+``python benchmarks/ablation.py`` shows what each part of a test earns. Numbers that are
 only guards against rounding, or sizes of batches, stay with their code.
 """
 
@@ -165,7 +165,7 @@ VOLATILITY_DECAYS = (0.75, 0.95)
 
 # ---- The score test ----
 
-# The prior probability of each kind of link. They were set to give the best worst-case power, over
+# The prior odds of each kind of link. They were set to give the best worst-case power, over
 # named shapes and random smooth functions of one to three lags, for a given power on a line.
 LINK_WEIGHTS = {
     "line": 0.42,
@@ -202,7 +202,7 @@ SIZE_DECAY = 0.8
 MOST_PARTNERS, MOST_SEPARATE_COLUMNS = 8, 48
 # A null model was chosen on the same rows, which its leverages do not show. Past a plain one's
 # columns, each adds this share of a row to the scores' variance.
-FREE_COLUMNS, CHOSEN_COLUMN_EXCESS = 6, 1.5
+FREE_COLUMNS, CHOSEN_COLUMN_EXCESS = 6, 0.4
 # Signs flip in at most this many runs of rows, so a resample costs the same for any number of rows,
 # and in no fewer than leave a million patterns.
 MOST_RUNS, FEWEST_RUNS = 512, 20

@@ -24,7 +24,7 @@ from sklearn_causality._tables.rows import LaggedRows, lagged_rows
 from sklearn_causality._tables.series import SeriesSet
 
 _SHORT_AND_NONLINEAR = (
-    "The groups are short, and both {} and its cause depend nonlinearly on the conditioning series, "
+    "The groups are short, and {} and its cause both depend nonlinearly on the given series, "
     "so no p-value would hold with a mean for each group. Use longer groups or, if the recordings "
     "share their means, leave groups out and put a row of NaN between them."
 )

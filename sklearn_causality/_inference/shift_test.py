@@ -53,7 +53,7 @@ class ShiftProcedure(Procedure):
             cause = repr(series.names[slowest]).replace("{", "{{").replace("}", "}}")
             raise UntestableError(
                 f"{{}} and {cause} both behave like random walks, which look dependent whether or "
-                "not they are. Take differences first, with preprocessing.Difference or LogReturns.",
+                "not they are. Take differences first: preprocessing.Difference or LogReturns.",
                 series.names[0],
             )
         # A width or a lag that a search picked for its score would bring its luck along.

@@ -56,7 +56,7 @@ def with_settings(estimator: Any, **settings: Any) -> Any:
         wanted = {name: value for name, value in settings.items() if conditional or name != "given"}
         if missing := sorted(set(wanted) - set(measure.get_params(deep=False))):
             raise ValueError(
-                f"This analysis sets {missing}, so {type(measure).__name__}.__init__ must take them."
+                f"The analysis sets {missing}, so {type(measure).__name__}.__init__ must take them."
             )
         return measure.set_params(**wanted)
 

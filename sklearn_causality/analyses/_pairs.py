@@ -173,7 +173,7 @@ def _one_reading(estimator: Any) -> Any:
 
 
 def _refuse_moved_columns(search: Any, table: Table, X: Any, y: Any) -> None:
-    """Refuse transformers inside a search that would hand the measure other columns than its own."""
+    """Refuse transformers inside a search that would hand the measure the wrong columns."""
     _, output, transformers = without_transformers(search.estimator, X, y)
     moved = Table(output)
     if not transformers or (

@@ -119,9 +119,7 @@ def test_level_for_symbols():
 
 
 def test_level_of_hsic():
-    assert_level_holds(
-        resampled(HSIC), ["autocorrelated", "rare_events", "heavy_tails"], 200, n=120
-    )
+    assert_level_holds(resampled(HSIC), ["autocorrelated", "rare_events", "heavy_tails"], 200)
 
 
 def test_level_after_a_search_over_lags():

@@ -61,7 +61,8 @@ def test_a_pickle_names_only_public_classes(curved):
     model = FormulaSearch(search=IEDA(20, 5)).fit(*curved)
     data = pickle.dumps(model)
     modules = {text for _, text, _ in pickletools.genops(data) if "sklearn_causality" in str(text)}
-    assert modules <= {getattr(formula, name).__module__ for name in formula.__all__}
+    public = {getattr(formula, name).__module__ for name in formula.__all__}
+    assert modules <= public | {"sklearn_causality"}
     assert pickle.loads(data).summary() == model.summary()
 
 

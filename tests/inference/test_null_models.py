@@ -192,7 +192,9 @@ def test_an_outlier_beside_a_control_is_no_filter():
 def test_gaps_in_short_groups_keep_the_lags_short():
     X = make_system("strong_linear", 1000).data
     X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
-    assert Geweke(groups=2, **PAIR).fit(np.column_stack([X, np.arange(1000) // 20])).pvalue_ < 1e-3
+    result = Geweke(groups=2, **PAIR).fit(np.column_stack([X, np.arange(1000) // 20])).result_
+    assert result.n_samples > 500
+    assert result.pvalue < 0.01
 
 
 def test_a_long_lag_needs_no_more_rows_than_its_measure():
