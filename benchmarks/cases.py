@@ -75,7 +75,7 @@ def pvalue(make, system, lags, seed):
 def add_options(parser):
     parser.add_argument("words", nargs="*", help="what a row's label must contain")
     parser.add_argument("--share", type=float, default=1.0, help="share of the runs to make")
-    parser.add_argument("--seed", type=int, default=100_000, help="the first seed")
+    parser.add_argument("--seed", type=int, default=200_000, help="the first seed")
     parser.add_argument("--jobs", type=int, default=1)
     return parser
 

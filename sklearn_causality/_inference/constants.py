@@ -202,7 +202,7 @@ SIZE_DECAY = 0.8
 MOST_PARTNERS, MOST_SEPARATE_COLUMNS = 8, 48
 # A null model was chosen on the same rows, which its leverages do not show. Past a plain one's
 # columns, each adds this share of a row to the scores' variance.
-FREE_COLUMNS, CHOSEN_COLUMN_EXCESS = 6, 0.4
+FREE_COLUMNS, CHOSEN_COLUMN_EXCESS = 6, 0.25
 # Signs flip in at most this many runs of rows, so a resample costs the same for any number of rows,
 # and in no fewer than leave a million patterns.
 MOST_RUNS, FEWEST_RUNS = 512, 20
