@@ -55,6 +55,11 @@ def late_driver(seed):
     return Bunch(data=values, roles=PAIR | {"given": 2})
 
 
+def ten_walks(seed):
+    values = np.random.default_rng(seed).standard_normal((250, 10)).cumsum(axis=0)
+    return Bunch(data=values, roles=PAIR | {"given": list(range(2, 10))})
+
+
 def faint_driver(seed):
     x, y, z = np.random.default_rng(seed).standard_normal((3, 250))
     values = np.column_stack([0.5 * x + np.sin(3 * z), y + 0.3 * np.sin(3 * np.roll(z, 1)), z])
@@ -107,6 +112,7 @@ def parts():
             constants(SLOW_EFFECT_EXCESS=0),
             {"random with a unit root": partial(with_ingredient, "unit_root", None)},
         ),
+        ("crowding", constants(CROWD_EXCESS=0), {"ten walks": ten_walks}),
         ("variance floor", constants(LEAST_VARIANCE_SHARE=1e-9), on("rare_events")),
         ("variance prior", constants(PRIOR_ROWS=1e-9), on("strong_linear")),
         (

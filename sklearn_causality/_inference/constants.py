@@ -110,6 +110,11 @@ SLOW_EXCESS = 4.0
 # And by this share more if the effect is a random walk, whose faint moving averages and terms of
 # time the check sees worst. Rows are added to its speed, or every short series would count as one.
 SLOW_EFFECT_EXCESS, SLOW_EFFECT_ROWS = 0.2, 200
+# And by up to this share among persistent series; by half of it among this many others. A series
+# counts half if its shocks' duration, times the number of series, is this share of the rows. Set
+# on 6 to 40 independent walks, seasons, oscillations and moving sums.
+CROWD_EXCESS, HALF_CROWD, HALF_CROWDED = 0.95, 2.7, 0.11
+CROWD_FREQUENCIES = 121  # they include those of every season that divides 240
 
 # ---- Random walks, where a yes or no is needed ----
 

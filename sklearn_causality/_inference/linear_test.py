@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sklearn_causality._inference.checked_series import CheckedSeries
+from sklearn_causality._inference.crowding import crowding
 from sklearn_causality._inference.describe import describe_null
 from sklearn_causality._inference.linear_fit import LinearFit, LinearNull
 from sklearn_causality._inference.linear_null import Roles, fit_of_question, refuse_too_smooth
@@ -149,11 +150,12 @@ def block_scores(
         return (coordinates @ columns).reshape(n_blocks, width, -1).transpose(0, 2, 1)
 
     gains = by_block(fit.explained[:, targets])
-    bias = np.zeros_like(gains)
+    bias, crowd = np.zeros_like(gains), np.zeros(gains.shape[:2])
     if not unbiased:
         covariance = (errors @ fit.errors).T / fit.dof
         products = small_sample_bias(design, fit.coefficients, covariance, n_rows, fit.n_means)
         bias = by_block(fit.weights.T @ products)
+        crowd = crowding(design, fit.coefficients, blocks[:, :n_tested], targets, n_rows)
 
     slack = 1 - fit.n_means / n_rows - sum_of_squares(fit.basis.T)
     robust = np.empty((n_blocks, len(effects), n_tested, n_tested))
@@ -179,4 +181,5 @@ def block_scores(
         np.array(n_rows),
         *shapes,
         slow,
+        crowd,
     )

@@ -14,6 +14,7 @@ import numpy as np
 
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.checked_series import CheckedSeries, check_together
+from sklearn_causality._inference.crowding import crowding
 from sklearn_causality._inference.lag_order import least_bic
 from sklearn_causality._inference.linear_fit import Design, LinearNull, build_design
 from sklearn_causality._inference.linear_null import Roles, null_of_question
@@ -186,7 +187,10 @@ def _test(
     explained = fits.explained[:, 1:]
     gains = explained[:, columns, 0]
     bias, coefficients = np.zeros_like(gains), fits.weights @ explained
+    crowd, effect = np.zeros(len(gains)), np.array([0])
     if not lags.same_time:
+        block = np.arange(columns.start, stop)[None]
+        crowd = crowding(design, coefficients, block, effect, n_rows)[:, 0, 0]
         covariance = fits.unexplained[..., :1] / (n_rows - 1 - design.width)[:, None, None]
         products = small_sample_bias(design, coefficients, covariance, n_rows, 1)
         bias = (products.transpose(0, 2, 1) @ fits.weights[..., columns])[:, 0]
@@ -196,8 +200,8 @@ def _test(
     dof = n_rows - 1 - stop
     noise = (fits.unexplained[:, 0, 0] + np.sum(explained[:, stop:, 0] ** 2, axis=1)) / dof
     tested_lags = np.array([lag for _, lag in tested])
-    slow = slow_effects(design, coefficients, np.array([0]), n_rows)[:, 0]
+    slow = slow_effects(design, coefficients, effect, n_rows)[:, 0]
     shapes = describe_directions(directions, tested_lags)
-    scores = Scores(gains, bias, robust, noise, dof, n_rows, *shapes, slow)
+    scores = Scores(gains, bias, robust, noise, dof, n_rows, *shapes, slow, crowd)
     ends = nested_ends(tested_lags, lags.scan)
     return np.where(fits.sound, log_pvalues(wald(scores, ends)).min(axis=-1), np.nan)

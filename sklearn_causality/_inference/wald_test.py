@@ -24,7 +24,8 @@ class Scores(NamedTuple):
     ``scores`` are the directions times the effect, ``bias`` their mean with no link, and ``robust``
     their sandwich covariance. ``noise`` is the full model's error variance and ``dof`` its degrees
     of freedom. ``quartic`` is each direction's sum of fourth powers, and ``first`` and ``second``
-    are its autocorrelations. ``slow_effect`` runs from 0 for noise to 1 for a random walk.
+    are its autocorrelations. ``slow_effect`` runs from 0 for noise to 1 for a random walk, and
+    ``crowding`` is the share of variance that other persistent series add.
     """
 
     scores: Array
@@ -37,6 +38,7 @@ class Scores(NamedTuple):
     first: Array
     second: Array
     slow_effect: Array
+    crowding: Array
 
 
 class Wald(NamedTuple):
@@ -152,7 +154,7 @@ def wald(given: Scores, ends: Array) -> Wald:
 def slow_inflation(given: Scores) -> Array:
     """Return how much more each score varies where its direction, or the effect, is slow."""
     squares = _squared_autocorrelations(given.first, given.second)
-    of_effect = tuned.SLOW_EFFECT_EXCESS * given.slow_effect[..., None]
+    of_effect = (tuned.SLOW_EFFECT_EXCESS * given.slow_effect + given.crowding)[..., None]
     return 1 + tuned.SLOW_EXCESS * squares / given.n_rows[..., None] + of_effect
 
 

@@ -6,11 +6,16 @@ import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.signal import lfilter
+from statsmodels.tsa.api import VAR
 from statsmodels.tsa.arima_process import arma_acf
 
-from sklearn_causality import Geweke, Lags
+from sklearn_causality import CausalityNetwork, Geweke, Lags
 from sklearn_causality._inference import constants
+from sklearn_causality._inference.checked_series import CheckedSeries
+from sklearn_causality._inference.linear_test import score_question
 from sklearn_causality.datasets import make_system
+from sklearn_causality.measures._base import fit_measure
 
 
 def lagged(values, order):
@@ -71,6 +76,31 @@ def test_equals_the_equations(name, q, seed):
         (statistic, q, left), 1e-4
     )
     assert result.pvalue == pytest.approx(stats.f.sf(statistic, q, left), 1e-3)
+
+
+def test_crowding_equals_its_equation():
+    X = lfilter([1], [1, 0, -0.9], np.random.default_rng(0).standard_normal((200, 5)), axis=0)
+    series = fit_measure(Geweke(cause=0, effect=1, given=[2, 3, 4]), X, None)
+    scored = score_question(CheckedSeries.of(series), Lags((1, 2), 2, 2))
+    values, z = series.values, np.exp(1j * np.linspace(0, np.pi, 121))
+    own = [np.diag(weights) for weights in VAR(values).fit(2).coefs]
+    a, slope = 1 - np.outer(z, own[0]) - np.outer(z**2, own[1]), own[0] + np.outer(2 * z, own[1])
+    duration = np.average(abs(slope / a), axis=0, weights=abs(a) ** -2)
+    slow = 1 / (1 + (0.11 * 198 / 5 / duration) ** 2)
+    pair = slow[[0, *series.testable(Lags((1, 2), 2, 2))]]
+    others = slow.sum() - pair.sum()
+    expected = 0.95 * np.sqrt(pair.prod()) * others / (others + 2.7)
+    assert scored.scores.crowding.item() == pytest.approx(expected, 1e-5)
+
+
+@pytest.mark.parametrize("memory", [[1, -1], [1, 0, 0, 0, -0.9], [1, -1.5, 0.9]])
+def test_the_level_holds_among_many_persistent_series(memory):
+    noise = np.random.default_rng(0).standard_normal((10, 500, 20))
+    network = CausalityNetwork(Geweke(lags=1), conditioning="all")
+    pvalues = np.array([network.fit(X).pvalues_ for X in lfilter([1], memory, noise, axis=1)])
+    pvalues = pvalues[:, ~np.eye(20, dtype=bool)]
+    assert 0.025 < np.mean(pvalues <= 0.05) < 0.065
+    assert np.mean(pvalues <= 0.005) < 0.009
 
 
 def test_without_its_corrections_it_is_the_hc2_wald_test(monkeypatch):

@@ -1,0 +1,49 @@
+"""The variance that a score gains among many persistent series.
+
+Each shock of the effect lingers in its later values, and enough series that linger at the same
+frequencies can trace it by chance. The bias allows for the mean of this; here is its spread.
+"""
+
+import numpy as np
+
+from sklearn_causality._inference import constants as tuned
+from sklearn_causality._inference.linear_fit import Design
+from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.least_squares import NEGLIGIBLE
+
+
+def crowding(
+    design: Design, coefficients: Array, tested: Array, targets: Array, n_rows: float | Array
+) -> Array:
+    """Return the share by which scores vary more, [..., block, target].
+
+    ``coefficients`` are [..., column, series], and ``tested`` has a row of columns for each block.
+    """
+    n_series = len(design.places)
+    # A pair has no others, and so is spared the cost.
+    if n_series < 3:
+        return np.zeros((*coefficients.shape[:-2], len(tested), len(targets)))
+    filled = (_durations(design, coefficients) * n_series / np.asarray(n_rows)[..., None]) ** 2
+    slow = filled / (filled + tuned.HALF_CROWDED**2)
+    cause = slow[..., design.owners[tested - design.n_fixed]].mean(axis=-1)[..., None]
+    effect = slow[..., None, targets]
+    others = np.maximum(slow.sum(axis=-1)[..., None, None] - cause - effect, 0)
+    return tuned.CROWD_EXCESS * np.sqrt(cause * effect) * others / (others + tuned.HALF_CROWD)
+
+
+def _durations(design: Design, coefficients: Array) -> Array:
+    """Return about how many steps a shock lasts in each series' own weights, [..., series].
+
+    It is one over the distance to the nearest root, averaged over the series' spectrum, and so
+    counts seasons and oscillations as well as slow levels.
+    """
+    kinds, kind = np.unique(design.lags + design.decays * 1j, return_inverse=True)
+    lags, decays = kinds.real[:, None], kinds.imag[:, None]
+    turn = np.exp(-1j * np.linspace(0, np.pi, tuned.CROWD_FREQUENCIES))
+    gains = (1 - decays) * turn**lags / (1 - decays * turn)
+    weights = np.zeros((*coefficients.shape[:-2], len(design.places), len(kinds)))
+    columns = design.n_fixed + np.arange(len(kind))
+    weights[..., design.owners, kind] = coefficients[..., columns, design.owners]
+    response = 1 / (np.abs(1 - weights @ gains) + NEGLIGIBLE)
+    slope = np.abs(weights @ (gains * (lags + decays * turn / (1 - decays * turn))))
+    return np.sum(slope * response**3, axis=-1) / np.sum(response**2, axis=-1)
