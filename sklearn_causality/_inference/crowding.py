@@ -25,6 +25,10 @@ def crowding(
         return np.zeros((*coefficients.shape[:-2], len(tested), len(targets)))
     filled = (_durations(design, coefficients) * n_series / np.asarray(n_rows)[..., None]) ** 2
     slow = filled / (filled + tuned.HALF_CROWDED**2)
+    if design.null.memory.far_lags:
+        # Only the effect has its far lags in the fit, so it speaks for the other seasonal series.
+        seasonal = np.isin(design.places, design.null.seasonal)
+        slow = np.maximum(slow, tuned.UNFITTED_SEASON_SHARE * seasonal * slow[..., targets[:1]])
     cause = slow[..., design.owners[tested - design.n_fixed]].mean(axis=-1)[..., None]
     effect = slow[..., None, targets]
     others = np.maximum(slow.sum(axis=-1)[..., None, None] - cause - effect, 0)

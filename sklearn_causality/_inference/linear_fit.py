@@ -36,6 +36,8 @@ class LinearNull:
         The steps that are left out, since the effect's lags there straddle a shift of its own.
     chosen : tuple of (int, float)
         The series that asked for terms of time, each with the number of its slow columns.
+    seasonal : tuple of int
+        Beside an effect with far lags, the series whose own models have some too.
     required : frozenset of Source, or None
         The sources that a row must have observed, while others may be filled in; None for all.
     """
@@ -45,6 +47,7 @@ class LinearNull:
     time: tuple[TimeTerm, ...] = ()
     unsettled: tuple[int, ...] = ()
     chosen: tuple[tuple[int, float], ...] = ()
+    seasonal: tuple[int, ...] = ()
     required: frozenset[Source] | None = None
 
     def later_by(self, steps: int) -> "LinearNull":

@@ -84,6 +84,11 @@ def first_null(checked: CheckedSeries, lags: Lags, effect: int, most: int) -> Li
         tuple(term for term, width in zip(checked.time, widths, strict=True) if width <= room),
         tuple(step for term in own.time for step in steps[term.unsettled(tuned.OWN_ORDER)]),
         checked.chosen,
+        tuple(
+            at
+            for at in checked.series.informative
+            if own.memory.far_lags and checked.own[at].memory.far_lags
+        ),
     )
 
 

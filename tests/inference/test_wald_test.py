@@ -93,7 +93,9 @@ def test_crowding_equals_its_equation():
     assert scored.scores.crowding.item() == pytest.approx(expected, 1e-5)
 
 
-@pytest.mark.parametrize("memory", [[1, -1], [1, 0, 0, 0, -0.9], [1, -1.5, 0.9]])
+@pytest.mark.parametrize(
+    "memory", [[1, -1], [1, 0, 0, 0, -0.9], [1, -1.5, 0.9], [1, *[0] * 11, -0.8]]
+)
 def test_the_level_holds_among_many_persistent_series(memory):
     noise = np.random.default_rng(0).standard_normal((10, 500, 20))
     network = CausalityNetwork(Geweke(lags=1), conditioning="all")
