@@ -114,6 +114,8 @@ SLOW_EFFECT_EXCESS, SLOW_EFFECT_ROWS = 0.2, 200
 # counts half if its shocks' duration, times the number of series, is this share of the rows. Set
 # on 6 to 40 independent walks, seasons, oscillations and moving sums.
 CROWD_EXCESS, HALF_CROWD, HALF_CROWDED = 0.95, 2.7, 0.11
+# Up to this share a series does not count at all, as the level holds without it there.
+UNCROWDED = 0.03
 # Near lags reach only part of a season that lies beyond them, so it crowds by this share.
 UNFITTED_SEASON_SHARE = 1 / 3
 CROWD_FREQUENCIES = 121  # they include those of every season that divides 240

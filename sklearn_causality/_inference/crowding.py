@@ -24,7 +24,7 @@ def crowding(
     if n_series < 3:
         return np.zeros((*coefficients.shape[:-2], len(tested), len(targets)))
     filled = (_durations(design, coefficients) * n_series / np.asarray(n_rows)[..., None]) ** 2
-    slow = filled / (filled + tuned.HALF_CROWDED**2)
+    slow = np.maximum(filled - tuned.UNCROWDED**2, 0) / (filled + tuned.HALF_CROWDED**2)
     if design.null.memory.far_lags:
         # Only the effect has its far lags in the fit, so it speaks for the other seasonal series.
         seasonal = np.isin(design.places, design.null.seasonal)

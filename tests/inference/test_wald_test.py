@@ -86,7 +86,8 @@ def test_crowding_equals_its_equation():
     own = [np.diag(weights) for weights in VAR(values).fit(2).coefs]
     a, slope = 1 - np.outer(z, own[0]) - np.outer(z**2, own[1]), own[0] + np.outer(2 * z, own[1])
     duration = np.average(abs(slope / a), axis=0, weights=abs(a) ** -2)
-    slow = 1 / (1 + (0.11 * 198 / 5 / duration) ** 2)
+    filled = (5 * duration / 198) ** 2
+    slow = (filled - 0.03**2) / (filled + 0.11**2)
     pair = slow[[0, *series.testable(Lags((1, 2), 2, 2))]]
     others = slow.sum() - pair.sum()
     expected = 0.95 * np.sqrt(pair.prod()) * others / (others + 2.7)
