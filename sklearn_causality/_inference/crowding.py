@@ -7,7 +7,7 @@ frequencies can trace it by chance. The bias allows for the mean of this; here i
 import numpy as np
 
 from sklearn_causality._inference import constants as tuned
-from sklearn_causality._inference.linear_fit import Design
+from sklearn_causality._inference.linear_fit import Design, column_gains
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.least_squares import NEGLIGIBLE
 
@@ -44,7 +44,7 @@ def _durations(design: Design, coefficients: Array) -> Array:
     kinds, kind = np.unique(design.lags + design.decays * 1j, return_inverse=True)
     lags, decays = kinds.real[:, None], kinds.imag[:, None]
     turn = np.exp(-1j * np.linspace(0, np.pi, tuned.CROWD_FREQUENCIES))
-    gains = (1 - decays) * turn**lags / (1 - decays * turn)
+    gains = column_gains(lags, decays, turn)
     weights = np.zeros((*coefficients.shape[:-2], len(design.places), len(kinds)))
     columns = design.n_fixed + np.arange(len(kind))
     weights[..., design.owners, kind] = coefficients[..., columns, design.owners]

@@ -89,6 +89,11 @@ class Design:
         return self.matrix.shape[1] - len(self.places)
 
 
+def column_gains(lags: Array, decays: Array, turn: Array) -> Array:
+    """Return the frequency response of columns with these lags and decays, at exp(-i omega)."""
+    return (1 - decays) * turn**lags / (1 - decays * turn)
+
+
 def build_design(
     checked: CheckedSeries, null: LinearNull, effect: int, sources: list[Source]
 ) -> Design:

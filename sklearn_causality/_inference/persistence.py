@@ -19,9 +19,9 @@ def without_slow_level(columns: Array, group: Array) -> Array:
 
     Curves in a slow series are slow too, and correlate by chance with any slow error of a fit.
     """
-    length = len(columns) / len(group_bounds(group)[0])
-    share = 1 / (1 + (mean_reversion(unit_columns(columns), group) / _walk_bound(length)) ** 4)
     starts, sizes = group_bounds(group)
+    length = len(columns) / len(starts)
+    share = 1 / (1 + (mean_reversion(unit_columns(columns), group) / _walk_bound(length)) ** 4)
     moved = columns - np.repeat(columns[starts], sizes, axis=0)
     rate = min(tuned.FILTERED_SPEED / length, 1.0)
     return unit_columns(

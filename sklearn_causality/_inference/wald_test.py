@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from sklearn_causality._inference import constants as tuned
-from sklearn_causality._inference.linear_fit import Design
+from sklearn_causality._inference.linear_fit import Design, column_gains
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.least_squares import NEGLIGIBLE, whiten_stack
 
@@ -85,7 +85,7 @@ def small_sample_bias(
     """
     length = np.asarray(n_rows / n_means)[..., None]
     turn = np.exp(-1j * tuned.RESPONSE_FREQUENCY / length)
-    gains = (1 - design.decays) * turn**design.lags / (1 - design.decays * turn)
+    gains = column_gains(design.lags, design.decays, turn)
     identity = np.eye(len(design.places))
     summed = identity[design.owners].T @ (coefficients[..., design.n_fixed :, :] * gains[..., None])
     reverting = identity - np.swapaxes(summed, -1, -2)
