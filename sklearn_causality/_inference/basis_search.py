@@ -4,10 +4,9 @@ import numpy as np
 
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.nonlinear_terms import Screen, Term
-from sklearn_causality._numerics.device import HOST, Array, Device, DeviceArray, Features, subsample
+from sklearn_causality._numerics.device import Array, Device, DeviceArray, Features, subsample
 from sklearn_causality._numerics.gram import GramFactor, factor_gram
 from sklearn_causality._numerics.least_squares import (
-    coefficients,
     extend_basis,
     orthonormalise,
     residuals,
@@ -120,14 +119,6 @@ class BasisSearch:
             ).times(directions)
             self.basis = np.hstack([self.basis, extend_basis(self.basis, features)])
 
-    def nonlinear_share(self, target: Array) -> float:
-        """Return the share of a target, net of the linear part, that the rest clearly explains."""
-        linear, n_rows = self.basis[:, : self.n_linear], len(target)
-        left = sum_of_squares(residuals(self.basis, target))
-        # What the chosen columns, and the choosing, would explain of noise.
-        chance = (1.2 * (self.basis.shape[1] - self.n_linear) + 20) / n_rows
-        return float(1 - left / max(sum_of_squares(residuals(linear, target)), 1e-300) - chance)
-
     def features(self, points: Array, device: Device) -> Features:
         """Return the columns that span the basis, on any rows."""
         xp = device.xp
@@ -144,17 +135,6 @@ class BasisSearch:
             return xp.concat(parts, axis=1)
 
         return Features(take, len(points), take(slice(0, 1)).shape[1], device)
-
-    def shifts(self, points: Array, target: Array, device: Device) -> Array:
-        """Return how the fitted function changes when a main nonlinear column moves either way."""
-        weights = coefficients(self.features(self.screen.points, HOST).take(slice(None)), target)
-        level = self.features(points, device).times(weights)
-        steps = (
-            tuned.OFFSET_STEP
-            * np.eye(points.shape[1])[self._in_terms()[: tuned.MOST_OFFSET_COLUMNS]]
-        )
-        moved = [self.features(points + step, device).times(weights) for step in [*steps, *-steps]]
-        return (np.reshape(moved, (-1, len(points))) - level).T
 
     def words(self) -> list[str]:
         """Say what was added to the columns themselves."""

@@ -10,7 +10,6 @@ import numpy as np
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.own_model import OwnModel, own_models
 from sklearn_causality._inference.own_screen import OwnRows
-from sklearn_causality._inference.short_groups import are_short
 from sklearn_causality._inference.terms import TimeTerm
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.groups import centre_groups
@@ -215,8 +214,8 @@ def carried_forward(values: Array, series: SeriesSet) -> Array:
 
 def with_gaps_bridged(series: SeriesSet) -> SeriesSet:
     """Return the series from which lags are chosen, so that scattered gaps do not cap them."""
-    # The tests of symbols and of short groups bridge nothing.
-    if not series.has_gaps or series.symbols or are_short(series.timeline.group):
+    # The tests of symbols bridge nothing.
+    if not series.has_gaps or series.symbols:
         return series
     empty = np.isnan(series.values).all(axis=1, keepdims=True)
     return replace(series, values=np.where(empty, np.nan, carried_forward(series.values, series)))

@@ -157,18 +157,12 @@ KERNEL_ROWS, KERNEL_RANKS = 4000, (20, 250)
 KERNEL_CHARGE = 4.0
 # Keeping directions down to a tenth of the tuned penalty makes the fit's bias negligible.
 UNDERSMOOTHING = 10.0
-# A group's estimated mean moves its curves sideways: by about this much, in these first columns.
-OFFSET_STEP, MOST_OFFSET_COLUMNS = 0.25, 2
-# The share of a series that nonlinear terms must explain, beyond chance, for it to count.
-CLEAR_NONLINEAR_SHARE = 0.01
 # An effect counts as determined if its own past leaves less than this share of its variance.
 DETERMINED_SHARE = 1e-10
 # A fitted spread is trusted down to this share of the usual one.
 LEAST_SPREAD = 0.3
 # A lag that the linear check adds is as likely to enter a product or a curve as a lag this long is.
 ADDED_LAG = 8
-# Short groups are suspect if centring them together leaves this much less error.
-POOLED_GAIN = 1.25
 # Running averages of volatility over about 4 and 20 steps, as in daily returns.
 VOLATILITY_DECAYS = (0.75, 0.95)
 
@@ -228,16 +222,88 @@ MOST_GIVEN_LAGS = 6
 # The log Bayes factor for which a Gaussian process adds a series: strong, on the usual scale.
 CLEAR_EVIDENCE = 3.0
 
-# ---- Short groups, symbols and shifts ----
+# ---- Panels ----
 
-# Groups are short if centring them biases a z-statistic by about this much.
+# Centring a group makes each of a series' own lags gain this many times (groups / rows)² of its
+# errors, at a root of a half; the choice of lags is charged that much.
+CENTRING_GAIN = 4.0
+# The nonlinear screen, which has no such charge, reaches back one lag for this many steps.
+ROWS_PER_SCREENED_LAG = 7
+# The log of a mean of m squared changes has about this variance over m, with mild tails.
+LOG_SCALE_NOISE = 3.0
+# The difference of a group's halves understates the doubt about its mean by up to this factor.
+MEAN_NOISE_EXCESS = 1.5
+# A series is the same in all groups if they have less than this share of its changes to themselves.
+# The rest is rounding, or too little to test.
+OWN_SHARE = 1e-3
+# Beside such a cause, slopes that cancel in the groups' average get this weight against its 1.
+CONTRAST_WEIGHT = 0.4
+# The z-score for which a shared or a group's own term enters. It is low, as a needless term costs
+# only power. Gains must pass a tenth more than chance, or many groups would prove any trifle.
+SHARED_SCORE, GAIN_MARGIN = 2.5, 1.1
+# Changes have a memory of their own, which widens their z-score.
+CHANGE_SCORE = 3.5
+# Up to this many groups, the errors may hide what the levels show in these numbers of stretches.
+# Two groups can agree only in their signs, so the z-score is lower still.
+FEW_GROUPS, SWINGS, SWING_SCORE = 24, (3, 8), 1.5
+# A principal component must pass the edge of noise by this factor; there are at most this many.
+FACTOR_MARGIN, MOST_FACTORS = 1.03, 4
+# The groups may differ in this many of the most recent slopes, by what exceeds chance by this
+# z-score. Their variance is taken as this much larger, so that shrinking leaves little unfitted.
+MOST_OWN_SLOPES, SLOPE_SCORE, SLOPE_EXCESS = 12, 1.0, 3.0
+# A short group's noise is drawn toward that of all with the weight of this many rows.
+NOISE_ROWS = 6.0
+# The squared bias that unfitted slopes give, per row and squared variance, under full feedback.
+SLOPE_DOUBT = 3.0
+# Plain columns have a squared bias of about (the groups' terms) (endogeneity) in z-scores. With
+# this charge it stays under a sixth of a z-score.
+ENDOGENEITY_CHARGE = 10.0
+# Each term of a group lets the lag of a random walk overfit by this many rows.
+OVERFIT_ROWS = 1.5
+# A row that keeps less than this share of its noise says too little of its size.
+LEAST_SLACK = 0.05
+# This many further lags are checked at a time, at a level of 2.5% each, while they take under this
+# share of a group's rows. Far lags stop at three seasons.
+PANEL_CHECKED_LAGS, PANEL_ORDER_CHARGE, CHECKED_SHARE, MOST_PANEL_FAR_LAGS = 2, 5.0, 0.45, 6
+# Groups are screened for far lags from this many steps on, and searched for their own terms from
+# this many. Shorter ones cannot tell those from their near lags.
+FEWEST_SCREENED_STEPS, FEWEST_OWN_STEPS = 16, 40
+# Pooled lags hide half of a shift's gain and a little of a cycle's, so these start a search.
+SUSPECT_SHIFT, SUSPECT_CYCLE = 6.0, 3.0
+# The squared bias of a pooled autocorrelation, in (groups / rows)².
+FAR_DOUBT = 0.5
+# The search starts with this many groups, and doubles while this share of them has terms: twice
+# what chance gives.
+FIRST_SEARCHED, FRUITFUL_SHARE = 4, 0.3
+# The level's shares for a common slope, slopes that differ, and a link in one group. The first
+# needs nearly all, as the others are for strong links only.
+PANEL_SHARES = (0.85, 0.12, 0.03)
+# A group's squared score may be this much too large on average; more by this much over its rows,
+# and by this much under full feedback.
+GROUP_TOLERANCE, SHORT_TOLERANCE, FEEDBACK_TOLERANCE = 0.08, 1.0, 0.6
+# Its robust variance is trusted down to this share of the classical one.
+LEAST_GROUP_VARIANCE = 0.5
+# Sums by date must exceed those by row by this z-score before a variance is raised.
+DATE_SCORE = 0.5
+# Each group's own curve in a column is sought among waves of these radians a standard deviation,
+# on this many rows, in this many columns. It needs this z-score, as it is the best of many.
+CURVE_WAVES, CURVE_ROWS, CURVE_COLUMNS, CURVE_SCORE = (0.5, 8.0, 31), 4000, 8, 3.5
+MOST_OWN_CURVES = 4  # what is left after these is for the pooled terms
+# The prior weight of slopes that differ in a nonlinear test, and the power of their p-value that
+# is their Bayes factor: such links are strong where they show at all.
+DIFFERING_WEIGHT, DIFFERING_POWER = 0.12, 0.15
+
+# ---- Symbols and shifts ----
+
+# Conditioning on the group biases a z-statistic by sqrt(groups / rows a group); this is too much.
 SHORT_GROUP_BIAS = 0.02**0.5
-# Their instruments are weak, and run out long before the rows do.
+# A network in groups conditions on all series only with this many rows a column, as instruments
+# are weak.
 ROWS_PER_INSTRUMENT = 20
 # States multiply with every lag, so few series could fill more.
 MOST_SYMBOL_LAGS = 8
 # A lag of the cause that enters by luck would bring its luck to the test; one of the effect's own
-# only costs a little power. Groups count as unlike only on strong evidence, as they are refused.
+# only costs a little power. Groups count as unlike only on strong evidence.
 SYMBOL_CAUSE_LEVEL, SYMBOL_OWN_LEVEL, UNLIKE_GROUPS_LEVEL = 0.002, 0.1, 0.001
 # HSIC's test takes at most this many shifts, and those leading directions of each kernel that
 # carry this share of it; the rest cannot move a p-value.

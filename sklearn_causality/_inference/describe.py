@@ -45,14 +45,10 @@ def describe_null(checked: CheckedSeries, null: LinearNull, same_time: bool) -> 
     if memory.decays:
         parts.append(f"moving-average terms with decay {', '.join(map(str, memory.decays))}")
     parts += describe_time(null.time, series)
-    for name, levels in series.control_levels.items():
-        if name:
-            parts.append(
-                f"{name} as {'a number' if levels is None else f'{len(levels)} categories'}"
-            )
+    parts += describe_controls(series)
     if memory.controls:
         parts.append("the controls' past")
-    if len(series.timeline.labels) > 1:
+    if series.timeline.grouped:
         parts.append(f"a mean for each of {len(series.timeline.labels)} groups")
     if null.required is not None:
         parts.append("gaps in minor lags bridged")
@@ -60,6 +56,15 @@ def describe_null(checked: CheckedSeries, null: LinearNull, same_time: bool) -> 
         names = _listed([series.names[place] for place in checked.as_innovations])
         parts.append(f"{names} tested by its innovations")
     return "; ".join(parts)
+
+
+def describe_controls(series: SeriesSet) -> list[str]:
+    """Say how each control is encoded."""
+    return [
+        f"{name} as {'a number' if levels is None else f'{len(levels)} categories'}"
+        for name, levels in series.control_levels.items()
+        if name
+    ]
 
 
 def describe_time(terms: Sequence[TimeTerm], series: SeriesSet | None) -> list[str]:

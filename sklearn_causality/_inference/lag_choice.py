@@ -1,6 +1,7 @@
 """Automatic lags, by a criterion that sees nonlinear links."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -76,18 +77,23 @@ def nonlinear_lags(series: SeriesSet, request: OpenLags, aspect: Aspect) -> Lags
     history = read_history(series, places, most)
     cause = restricted = null = 1
     if history is not None and most > 1:
-        past = ScreenedPast(history, min(most, tuned.MOST_SCREENED_LAGS), 0)
+        linear = generous_orders(history, history.present[:, :1], [0])[0]
+        reach = min(most, tuned.MOST_SCREENED_LAGS)
+        if history.n_groups > 1:
+            # Centring short groups makes every lag look significant.
+            reach = min(reach, max(linear, history.length // tuned.ROWS_PER_SCREENED_LAG))
+        past = ScreenedPast(history, reach, 0)
         mean, both, errors = past.needed(tuned.NONLINEAR_LAG_LEVEL, aspect)
         of_cause = np.isin(np.array(places)[past.owners[both]], series.causes)
         cause = int(past.lags[both][of_cause].max(initial=1))
         restricted = int(past.lags[mean].max(initial=cause))
-        linear = generous_orders(history.past, history.present[:, :1], [0], len(places))[0]
         if errors is not None:
             # Long linear lags may only be standing in for the nonlinear terms. In a nearly
             # deterministic system they would leave a true cause nothing to add.
-            left = generous_orders(history.past[past.rows], errors[:, None], [0], len(places))[0]
+            sampled = replace(history, past=history.past[past.rows], date=None)
+            left = generous_orders(sampled, errors[:, None], [0])[0]
             linear = min(linear, left)
-        null = int(max(linear, with_margin(np.array(restricted), most)))
+        null = int(max(linear, with_margin(np.array(restricted), history)))
     if request.same_time:
         return Lags((0,), restricted, null, check=True)
     return Lags(tuple(range(1, cause + 1)), restricted, null, scan=True, check=True)

@@ -6,9 +6,11 @@
 import numpy as np
 
 from sklearn_causality._inference import constants as tuned
+from sklearn_causality._inference.checked_series import with_gaps_bridged
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.least_squares import NEGLIGIBLE, sum_of_squares, whitener
 from sklearn_causality._tables.columns import control_columns
+from sklearn_causality._tables.history import History, read_history
 from sklearn_causality._tables.series import SeriesSet
 
 
@@ -46,43 +48,70 @@ def _count_rows(series: SeriesSet, places: list[int], order: int) -> int:
     return int(usable.sum())
 
 
-def generous_orders(past: Array, targets: Array, owners: list[int], n_series: int) -> Array:
+def automatic_orders(series: SeriesSet, places: list[int], effects: list[int]) -> Array:
+    """Return the null model's order for each effect, given as a position among ``places``."""
+    bridged = with_gaps_bridged(series)
+    history = read_history(bridged, places, longest_order(bridged, places, len(places)))
+    if history is None:
+        return np.ones(len(effects), dtype=int)
+    return generous_orders(history, history.present[:, effects], effects)
+
+
+def generous_orders(history: History, targets: Array, owners: list[int]) -> Array:
     """Choose, for each target, an order that leaves no linear memory to speak of.
 
     It is the largest of three, plus a margin: the corrected AIC order on the target's own past
     (series ``owners[i]``), that on all series, and the last lag with a clearly non-zero weight.
     The rule is the same whichever series is the cause, so a network shares it among its pairs.
     """
-    n_rows, most = len(past), past.shape[1] // n_series
+    past, most, n_series = history.past, history.order, history.present.shape[1]
+    n_rows = len(past)
+    # Centring groups makes each of a series' own lags gain about this share of its errors.
+    faked = np.full(len(owners), tuned.CENTRING_GAIN * ((history.n_groups - 1) / n_rows) ** 2)
     gram, cross, totals = past.T @ past, past.T @ targets, sum_of_squares(targets)
     kept, weights = whitener(gram)
     gains = weights.T @ cross
-    orders = _aic_orders(gains, kept // n_series + 1, totals, n_rows, most)
+    if history.date is not None:
+        faked += 2 * (_design_effect(history.date, targets - past @ (weights @ gains)) - 1) / n_rows
+    orders = _aic_orders(gains, kept // n_series + 1, totals, n_rows, most, faked)
 
     noise = np.maximum(totals - sum_of_squares(gains), NEGLIGIBLE * n_rows) / (n_rows - len(kept))
     squared_t = (weights @ gains)[kept] ** 2 / np.outer(sum_of_squares(weights[kept].T), noise)
-    clear = squared_t > 2 * np.log(past.shape[1]) + tuned.CLEAR_LAG_CHARGE
+    clear = squared_t > 2 * np.log(past.shape[1]) + tuned.CLEAR_LAG_CHARGE + 2 * faked * n_rows
     orders = np.maximum(orders, (clear * (kept // n_series + 1)[:, None]).max(axis=0, initial=0))
 
     for target, owner in enumerate(owners):
         own = slice(owner, None, n_series)
         kept, weights = whitener(gram[own, own])
         gains = weights.T @ cross[own, target, None]
-        own_order = _aic_orders(gains, kept + 1, totals[target], n_rows, most)[0]
+        own_order = _aic_orders(gains, kept + 1, totals[target], n_rows, most, faked[target])[0]
         orders[target] = max(orders[target], own_order)
-    return with_margin(orders, most)
+    return with_margin(orders, history)
 
 
-def with_margin(orders: Array, most: int) -> Array:
-    """Add the safety margin to orders, up to ``most``."""
-    return np.minimum(np.maximum(orders, 1) + tuned.LAG_MARGIN, most)
+def _design_effect(date: Array, errors: Array) -> Array:
+    """Return how many times more an autocorrelation varies as the groups' errors move together."""
+    products = (errors[1:] * errors[:-1]).T
+    sums = np.array([np.bincount(date[1:], column - column.mean()) for column in products])
+    return np.maximum(np.vecdot(sums, sums) / (np.vecdot(products, products) + 1e-300), 1)
 
 
-def _aic_orders(gains: Array, lags: Array, totals: Array, n_rows: int, most: int) -> Array:
+def with_margin(orders: Array, history: History) -> Array:
+    """Add the safety margin to orders. In groups, each lag costs a row of every one."""
+    orders, most = np.maximum(orders, 1), history.order
+    if history.n_groups > 1:
+        most = min(most, history.length // tuned.ROWS_PER_MARGIN_LAG)
+    return np.maximum(orders, np.minimum(orders + tuned.LAG_MARGIN, most))
+
+
+def _aic_orders(
+    gains: Array, lags: Array, totals: Array, n_rows: int, most: int, faked: Array
+) -> Array:
     within = lags <= np.arange(1, most + 1)[:, None]
     errors = np.maximum(totals - within @ gains**2, NEGLIGIBLE * n_rows)
     sizes = within.sum(axis=1, keepdims=True) + 1
     penalty = 2 * sizes * n_rows / np.maximum(n_rows - sizes - 1, 1)
+    penalty += faked * n_rows * np.arange(most)[:, None]
     return (n_rows * np.log(errors) + penalty).argmin(axis=0) + 1
 
 

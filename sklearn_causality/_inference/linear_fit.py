@@ -105,8 +105,7 @@ def build_design(
     usable = timeline.place >= reach
     if checked.controls.size:
         usable &= ~np.isnan(checked.controls).any(axis=1)
-    for step in null.unsettled:
-        usable[step : step + 1] &= step < 0
+    usable[[step for step in null.unsettled if 0 <= step < len(usable)]] = False
     if checked.observed is not None:
         bridged = checked.observed if null.required is None else ~np.isnan(checked.near)
         for place, lag in sources:

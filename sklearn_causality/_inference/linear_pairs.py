@@ -8,12 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from sklearn_causality._inference.checked_series import CheckedSeries
-from sklearn_causality._inference.lag_order import least_bic
+from sklearn_causality._inference.lag_order import automatic_orders, least_bic
 from sklearn_causality._inference.linear_fit import LinearFit, LinearNull, build_design
 from sklearn_causality._inference.linear_null import Roles, checked_fits
-from sklearn_causality._inference.linear_procedure import automatic_orders, measured_order
+from sklearn_causality._inference.linear_procedure import measured_order
 from sklearn_causality._inference.linear_test import block_scores
-from sklearn_causality._inference.short_groups import are_short
 from sklearn_causality._inference.wald_test import at_the_extremes, log_pvalues, nested_ends, wald
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.least_squares import block_coordinates, log_ratio
@@ -33,12 +32,7 @@ def all_pairs(
         and request.for_test().cause[-1] > min(request.null, request.restricted)
         and not request.scan
     )
-    if (
-        request.same_time
-        or beyond
-        or are_short(series.timeline.group)
-        or series.distinct(places) != places
-    ):
+    if request.same_time or beyond or series.timeline.grouped or series.distinct(places) != places:
         return None
     # From here on no series has a role, and all are informative.
     series = replace(series, n_given=len(places) - 1)

@@ -2,22 +2,16 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.aspects import MEAN, Aspect
-from sklearn_causality._inference.checked_series import with_gaps_bridged
 from sklearn_causality._inference.lag_order import (
     affordable_order,
+    automatic_orders,
     bic_order,
-    generous_orders,
-    longest_order,
 )
 from sklearn_causality._inference.procedure import Procedure
 from sklearn_causality._inference.wald_test import nested_ends
-from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.least_squares import nested_fit
-from sklearn_causality._tables.history import read_history
 from sklearn_causality._tables.lags import Lags, OpenLags
 from sklearn_causality._tables.rows import lagged_rows
 from sklearn_causality._tables.series import SeriesSet
@@ -49,15 +43,6 @@ class LinearProcedure(Procedure):
         ends = nested_ends(rows.cause_lags, scan=True)
         best = ends[bic_order(errors[ends], ends, len(rows))]
         return replace(widest, cause=widest.cause[: rows.cause_lags[best - 1]])
-
-
-def automatic_orders(series: SeriesSet, places: list[int], effects: list[int]) -> Array:
-    """Return the null model's order for each effect, given as a position among ``places``."""
-    bridged = with_gaps_bridged(series)
-    history = read_history(bridged, places, longest_order(bridged, places, len(places)))
-    if history is None:
-        return np.ones(len(effects), dtype=int)
-    return generous_orders(history.past, history.present[:, effects], effects, len(places))
 
 
 def measured_order(series: SeriesSet, order: int) -> int:

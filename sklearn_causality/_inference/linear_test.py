@@ -1,5 +1,6 @@
 """The default test of the linear measures, for one question or for many that share a fit."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,13 +8,19 @@ import numpy as np
 from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.crowding import crowding
 from sklearn_causality._inference.describe import describe_null
-from sklearn_causality._inference.linear_fit import LinearFit, LinearNull
+from sklearn_causality._inference.linear_fit import LinearFit
 from sklearn_causality._inference.linear_null import Roles, fit_of_question, refuse_too_smooth
-from sklearn_causality._inference.result import NOTHING_TO_TEST, Caution, Result, cautions_of
-from sklearn_causality._inference.short_groups import are_short, panel_scores
+from sklearn_causality._inference.panel_null import panel_null
+from sklearn_causality._inference.panel_series import (
+    ON_AVERAGE,
+    TOO_FEW_DATES,
+    lags_for_average,
+    views_of,
+)
+from sklearn_causality._inference.panel_test import panel_test
+from sklearn_causality._inference.result import NOTHING_TO_TEST, Result, cautions_of
 from sklearn_causality._inference.wald_test import (
     Scores,
-    Wald,
     describe_directions,
     leverage_weights,
     log_pvalues,
@@ -21,16 +28,16 @@ from sklearn_causality._inference.wald_test import (
     slow_effects,
     small_sample_bias,
     wald,
+    with_share,
 )
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.least_squares import (
-    NEGLIGIBLE,
     block_coordinates,
     sum_of_squares,
     weighted_grams,
 )
+from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags
-from sklearn_causality._tables.rows import lagged_rows
 from sklearn_causality._tables.series import SeriesSet
 
 
@@ -70,17 +77,38 @@ def score_question(checked: CheckedSeries, lags: Lags) -> ScoredQuestion | None:
 
 def linear_test(series: SeriesSet, lags: Lags, measure: float) -> Result:
     """Test a linear link. A ``measure`` of 0 or infinity, from an exact model, decides it."""
-    cautions = cautions_of(series)
-    checked = CheckedSeries.of(series)
     if measure in (0, np.inf):
-        refuse_too_smooth(checked, lags, [0])
+        if not series.timeline.grouped:
+            refuse_too_smooth(CheckedSeries.of(series), lags, [0])
         name = "none, as the cause predicts the effect exactly" if measure else NOTHING_TO_TEST
-        return Result(float(not measure), -measure, test=name, warnings=cautions)
-    if are_short(series.timeline.group):
-        return _short_group_test(series, lags, cautions)
+        return Result(float(not measure), -measure, test=name, warnings=cautions_of(series))
+    if not series.timeline.grouped:
+        return replace(_one_recording(CheckedSeries.of(series), lags), warnings=cautions_of(series))
+    shares, views = zip(*views_of(series), strict=True)
+    results = [_of_view(view, lags) for view in views]
+    logs = with_share(np.array([result.log_pvalue for result in results]), np.array(shares))
+    return replace(
+        results[int(logs.argmin())],
+        pvalue=float(np.exp(logs.min())),
+        log_pvalue=float(logs.min()),
+        warnings=cautions_of(series),
+    )
+
+
+def _of_view(view: SeriesSet, lags: Lags) -> Result:
+    if view.timeline.grouped:
+        return panel_test(panel_null(view, lags), lags.scan)
+    try:
+        result = _one_recording(CheckedSeries.of(view), lags_for_average(view, lags))
+    except TooFewRowsError:
+        return Result(1.0, 0.0, test=TOO_FEW_DATES)
+    return replace(result, test=result.test + ON_AVERAGE)
+
+
+def _one_recording(checked: CheckedSeries, lags: Lags) -> Result:
     scored = score_question(checked, lags)
     if scored is None:
-        return Result(1.0, 0.0, test=NOTHING_TO_TEST, warnings=cautions)
+        return Result(1.0, 0.0, test=NOTHING_TO_TEST)
     design, scores = scored.fit.design, scored.scores
     tested_lags = design.lags[scored.columns - design.n_fixed]
     ends = nested_ends(tested_lags, lags.scan)
@@ -99,36 +127,6 @@ def linear_test(series: SeriesSet, lags: Lags, measure: float) -> Result:
         n_samples=len(design.steps),
         sign=scored.sign(count),
         null_model=describe_null(scored.checked, design.null, lags.same_time),
-        warnings=cautions,
-    )
-
-
-def _short_group_test(series: SeriesSet, lags: Lags, cautions: tuple[Caution, ...]) -> Result:
-    """Test a linear link by the instruments' scores."""
-    rows = lagged_rows(series, series.question(lags.for_test()))
-    scores = np.empty(0)
-    if not rows.uninformative:
-        scores = panel_scores(rows.effect, rows.restricted, rows.cause, rows.group)[1]
-    if not len(scores):
-        return Result(1.0, 0.0, test=NOTHING_TO_TEST, warnings=cautions)
-    ends = nested_ends(rows.cause_lags[: len(scores)], lags.scan)
-    dof = len(rows) - len(rows.layout.labels) - rows.restricted.shape[1]
-    # A score statistic cannot exceed the degrees of freedom; its share of them maps onto F.
-    share = np.minimum(np.cumsum(scores**2)[ends - 1] / dof, 1 - NEGLIGIBLE)
-    left = np.maximum(dof - ends, 1)
-    tests = Wald(share / (1 - share) * left / ends, ends, left)
-    logs = log_pvalues(tests)
-    best = int(logs.argmin())
-    return Result(
-        float(np.exp(logs[best])),
-        float(logs[best]),
-        float(tests.statistic[best]),
-        "robust score test with instruments from each group's past",
-        (int(ends[best]), float(left[best])),
-        n_samples=len(rows),
-        sign=int(np.sign(scores[0])),
-        null_model=describe_null(CheckedSeries.of(series), LinearNull(lags.null), lags.same_time),
-        warnings=cautions,
     )
 
 

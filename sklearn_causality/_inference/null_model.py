@@ -12,17 +12,13 @@ import numpy as np
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.aspects import NO_TERMS, Aspect, Further
 from sklearn_causality._inference.basis_search import BasisSearch
-from sklearn_causality._inference.short_groups import are_short
 from sklearn_causality._numerics.device import (
     Array,
-    Device,
-    DeviceArray,
     Features,
     held,
     subsample,
     to_host,
 )
-from sklearn_causality._numerics.gram import side_by_side
 from sklearn_causality._numerics.least_squares import (
     orthonormalise,
     residuals,
@@ -43,9 +39,6 @@ class NullModel:
         The fit of each column that the aspect tests, and what that leaves.
     relevant : list of int
         The restricted columns, those that matter most first.
-    both_nonlinear : bool
-        Whether rows are grouped, and both the effect and the cause depend nonlinearly on the
-        restricted columns.
     linear : bool
         Whether the basis is just the columns themselves.
     words : str
@@ -58,7 +51,6 @@ class NullModel:
     expected: Array
     errors: Array
     relevant: list[int]
-    both_nonlinear: bool
     linear: bool = True
     words: str = ""
 
@@ -86,7 +78,7 @@ class NullModel:
 
 def fit_null_model(rows: LaggedRows, aspect: Aspect, terms: Further = NO_TERMS) -> NullModel:
     """Choose the basis on a sample of the rows, and fit it on all of them."""
-    effect, cause, group, device = rows.effect, rows.cause, rows.group, rows.device
+    effect, cause, device = rows.effect, rows.cause, rows.device
     n_rows, n_restricted = rows.restricted.shape
     restricted = np.hstack([rows.restricted, terms.columns]) if terms.lags else rows.restricted
     further = aspect.further_columns(rows, restricted)
@@ -99,16 +91,6 @@ def fit_null_model(rows: LaggedRows, aspect: Aspect, terms: Further = NO_TERMS) 
     search = BasisSearch(restricted[sample], lags)
     targets = [effect[sample]]
     search.add_terms(targets[0], tuned.EFFECT_TERM_LEVEL)
-    grouped, own = group[0] != group[-1], None
-    if (
-        grouped
-        and not rows.pooled
-        and not are_short(group)
-        and search.nonlinear_share(targets[0]) > 0
-    ):
-        # A recording's mean is only estimated, which shifts its curve sideways and upward.
-        offsets = np.column_stack([np.ones(n_rows), search.shifts(restricted, targets[0], device)])
-        own = _by_group(offsets, group, device)
     for column in cause[sample, : tuned.SCREENED_CAUSES].T:
         search.add_terms(column, tuned.CAUSE_TERM_LEVEL)
     for target in aspect.further_targets(residuals(search.basis, targets[0])):
@@ -119,14 +101,8 @@ def fit_null_model(rows: LaggedRows, aspect: Aspect, terms: Further = NO_TERMS) 
     for columns in search.kernel_columns(relevant):
         search.add_kernel(np.column_stack([*targets, cause[sample, 0]]), columns)
 
-    both_nonlinear = grouped and all(
-        search.nonlinear_share(values[sample]) > tuned.CLEAR_NONLINEAR_SHARE
-        for values in (effect, cause[:, 0])
-    )
     basis = held(search.basis, device)
-    if own is not None:
-        basis = _orthonormal(side_by_side([search.features(restricted, device), own]), sample)
-    elif len(sample) < n_rows:
+    if len(sample) < n_rows:
         basis = _orthonormal(search.features(restricted, device), sample)
     fitted = basis.times(basis.cross(effect))
     tested = aspect.tested(effect - fitted)
@@ -138,21 +114,9 @@ def fit_null_model(rows: LaggedRows, aspect: Aspect, terms: Further = NO_TERMS) 
         expected,
         tested - expected,
         relevant,
-        both_nonlinear,
         not search.words(),
         "; ".join([*terms.words, *further.words, *search.words()]),
     )
-
-
-def _by_group(columns: Array, group: Array, device: Device) -> Features:
-    """Give each group its own copy of some columns."""
-    labels = np.unique(group)
-
-    def take(index: slice | Array) -> DeviceArray:
-        member = group[index, None] == labels
-        return device.put((member[:, :, None] * columns[index, None]).reshape(len(member), -1))
-
-    return Features(take, len(group), len(labels) * columns.shape[1], device)
 
 
 def _orthonormal(features: Features, sample: Array) -> Features:

@@ -5,29 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sklearn_causality._inference import constants as tuned
-from sklearn_causality._inference.aspects import MEAN, Further
+from sklearn_causality._inference.aspects import Further
 from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.describe import describe_null
-from sklearn_causality._inference.linear_fit import LinearNull
 from sklearn_causality._inference.linear_null import refuse_too_smooth
 from sklearn_causality._inference.linear_test import ScoredQuestion, score_question
-from sklearn_causality._inference.null_model import NullModel, fit_null_model
 from sklearn_causality._inference.persistence import without_slow_level
-from sklearn_causality._inference.result import UntestableError
-from sklearn_causality._inference.short_groups import are_short, panel_bias
 from sklearn_causality._inference.wald_test import slow_inflation
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.least_squares import unit_columns
 from sklearn_causality._tables.lags import Lags
-from sklearn_causality._tables.question import Question
 from sklearn_causality._tables.rows import LaggedRows, lagged_rows
 from sklearn_causality._tables.series import SeriesSet
-
-_SHORT_AND_NONLINEAR = (
-    "The groups are short, and {} and its cause both depend nonlinearly on the given series, "
-    "so no p-value would hold with a mean for each group. Use longer groups or, if the recordings "
-    "share their means, leave groups out and put a row of NaN between them."
-)
 
 
 @dataclass(frozen=True)
@@ -49,8 +38,8 @@ class NullRows:
         How much more the scores vary than their sign flips do.
     sign : int
         That of the cause's linear slope.
-    linear : ScoredQuestion or None
-        The linear fit, where the groups allow one.
+    linear : ScoredQuestion
+        The linear fit.
     """
 
     rows: LaggedRows
@@ -59,14 +48,12 @@ class NullRows:
     bias: Array
     inflation: float
     sign: int
-    linear: ScoredQuestion | None = None
+    linear: ScoredQuestion
 
 
 def null_rows(series: SeriesSet, lags: Lags) -> NullRows | None:
     """Check the linear null model and build its rows; None if the cause cannot add anything."""
     question, checked = series.question(lags.for_test()), CheckedSeries.of(series)
-    if are_short(series.timeline.group):
-        return _short_group_rows(checked, lags, question)
     if not question.tested or series.constant[0]:
         return None
     scored = score_question(checked, lags)
@@ -105,26 +92,3 @@ def null_rows(series: SeriesSet, lags: Lags) -> NullRows | None:
         scored.sign(len(scored.directions)),
         scored,
     )
-
-
-def _short_group_rows(checked: CheckedSeries, lags: Lags, question: Question) -> NullRows | None:
-    rows = lagged_rows(checked.series, question)
-    if rows.uninformative:
-        return None
-    # Centring short groups blurs a nonlinear dependence that both series share, and the cause
-    # then stands in for what was lost. It can blur it out of sight, but in recordings with equal
-    # means it still shows when they are centred together.
-    pooled = lagged_rows(replace(checked.series, pooled=True), question)
-    centred, together = fit_null_model(rows, MEAN), fit_null_model(pooled, MEAN)
-    better_pooled = _noise(centred, rows) > tuned.POOLED_GAIN * _noise(together, pooled)
-    if centred.both_nonlinear or (better_pooled and together.both_nonlinear):
-        raise UntestableError(_SHORT_AND_NONLINEAR, checked.series.names[0])
-    bias = panel_bias(rows.effect, rows.restricted, rows.cause, rows.group)
-    words = describe_null(checked, LinearNull(lags.null), lags.same_time)
-    return NullRows(rows, rows.cause, Further(words=(words,)), bias, 1.0, 0)
-
-
-def _noise(null: NullModel, rows: LaggedRows) -> float:
-    """Return the null model's error variance, in the effect's own units."""
-    dof = max(len(rows) - null.basis.width - len(rows.layout.labels) + 1, 1)
-    return float(np.sum(null.errors**2) * rows.layout.units[-1] ** 2 / dof)

@@ -13,18 +13,29 @@ from sklearn_causality._inference.lag_choice import nonlinear_lags
 from sklearn_causality._inference.links import Link, linear_links, nonlinear_links
 from sklearn_causality._inference.null_model import fit_null_model
 from sklearn_causality._inference.null_rows import null_rows
+from sklearn_causality._inference.panel_draws import PanelDraws
+from sklearn_causality._inference.panel_nonlinear import nonlinear_panel
+from sklearn_causality._inference.panel_series import (
+    ON_AVERAGE,
+    TOO_FEW_DATES,
+    lags_for_average,
+    views_of,
+)
 from sklearn_causality._inference.persistence import (
     in_canonical_order,
+    without_slow_level,
 )
 from sklearn_causality._inference.resampling import (
     NO_EVIDENCE,
     Measured,
+    Mixture,
     Recomputing,
     ResamplingTest,
 )
-from sklearn_causality._inference.residual_draws import Redrawing, Response, responses
-from sklearn_causality._inference.score_test import run_length, score_test
+from sklearn_causality._inference.residual_draws import Redrawing, responses
+from sklearn_causality._inference.score_test import run_length, score_test, sums_of
 from sklearn_causality._numerics.device import Array
+from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags, OpenLags
 from sklearn_causality._tables.rows import LaggedRows, lagged_rows
 from sklearn_causality._tables.series import SeriesSet
@@ -77,41 +88,66 @@ class Procedure:
 
     def test(self, series: SeriesSet, lags: Lags, searched: Searched) -> ResamplingTest:
         """Prepare the default test: the sign-flip score test."""
-        start = null_rows(in_canonical_order(series), self._unsearched(series, lags, searched))
+        series, lags = in_canonical_order(series), self._unsearched(series, lags, searched)
+        if not series.timeline.grouped:
+            return self._test_of_recording(series, lags, searched)
+        shares, views = zip(*views_of(series), strict=True)
+        tests = [self._test_of_view(view, lags, searched) for view in views]
+        if len(tests) == 1:
+            return tests[0]
+        return replace(tests[0], sampler=Mixture(tuple(test.sampler for test in tests), shares))
+
+    def _test_of_view(self, view: SeriesSet, lags: Lags, searched: Searched) -> ResamplingTest:
+        if not view.timeline.grouped:
+            try:
+                test = self._test_of_recording(view, lags_for_average(view, lags), searched)
+            except TooFewRowsError:
+                return replace(NO_EVIDENCE, name=TOO_FEW_DATES)
+            return replace(test, name=test.name + ON_AVERAGE)
+        panel = nonlinear_panel(view, lags, self.aspect)
+        if panel is None:
+            return NO_EVIDENCE
+        line = panel.rows.cause
+        rows = replace(panel.rows, cause=without_slow_level(line, panel.rows.group))
+        links = self._links(rows, line, rows.cause, panel.basis.relevant, searched)
+        name = "sign-flip score test of no link in any group"
+        return ResamplingTest(panel.sampler(links), name, panel.words, len(rows), panel.sign)
+
+    def _test_of_recording(
+        self, series: SeriesSet, lags: Lags, searched: Searched
+    ) -> ResamplingTest:
+        start = null_rows(series, lags)
         if start is None:
             return NO_EVIDENCE
-        rows, null = (
-            start.rows,
-            fit_null_model(start.rows, self.aspect, start.terms).without(start.bias),
-        )
+        rows = start.rows
+        null = fit_null_model(rows, self.aspect, start.terms).without(start.bias)
         if np.var(rows.effect - null.fitted) < tuned.DETERMINED_SHARE:
             return NO_EVIDENCE
         # The bias of a slow level is known only beside linear terms.
-        links = linear_links(
-            start.line if null.linear else rows.cause, rows.cause_lags, rows.device
+        line = start.line if null.linear else rows.cause
+        links = self._links(rows, line, start.line, null.relevant, searched)
+        chosen = max(null.basis.width - tuned.FREE_COLUMNS, 0) / len(rows)
+        sampler = score_test(
+            sums_of(null, links, run_length(rows.effect), rows.device),
+            start.inflation + tuned.CHOSEN_COLUMN_EXCESS * chosen,
         )
+        return ResamplingTest(sampler, "sign-flip score test", null.words, len(rows), start.sign)
+
+    def _links(
+        self, rows: LaggedRows, line: Array, curve: Array, relevant: list[int], searched: Searched
+    ) -> list[Link]:
+        """List the kinds of link; lines and curves are sought in their own forms of the cause."""
+        links = linear_links(line, rows.cause_lags, rows.device)
         # A search that preferred a linear model to others has looked at the linear link already.
         if self.nonlinear or {"class", "kernel"} & set(searched):
             # A series may matter only together with the cause, so recent values always take part.
-            recent = [column for column in null.relevant if rows.restricted_lags[column] == 1]
-            partners = rows.restricted[
-                :,
-                list(dict.fromkeys(null.relevant[:2] + recent + null.relevant))[
-                    : tuned.MOST_PARTNERS
-                ],
-            ]
-            links += nonlinear_links(start.line, rows.cause_lags, partners, rows.device)
+            recent = [column for column in relevant if rows.restricted_lags[column] == 1]
+            partners = list(dict.fromkeys(relevant[:2] + recent + relevant))[: tuned.MOST_PARTNERS]
+            links += nonlinear_links(
+                curve, rows.cause_lags, rows.restricted[:, partners], rows.device
+            )
         links += self.aspect.further_links(rows)
-        links += self.own_links(rows) if self.own_links else []
-        chosen = max(null.basis.width - tuned.FREE_COLUMNS, 0) / len(rows)
-        sampler = score_test(
-            null,
-            links,
-            start.inflation + tuned.CHOSEN_COLUMN_EXCESS * chosen,
-            run_length(rows.effect),
-            rows.device,
-        )
-        return ResamplingTest(sampler, "sign-flip score test", null.words, len(rows), start.sign)
+        return links + (self.own_links(rows) if self.own_links else [])
 
     def residual_test(self, measured: Measured, searched: Searched, refit: bool) -> ResamplingTest:
         """Prepare a test of the measure itself, on series drawn from the null model.
@@ -125,17 +161,25 @@ class Procedure:
             null_lags = replace(
                 Procedure.choose_lags(self, series, OpenLags(lags.same_time)), cause=lags.cause
             )
+        if series.timeline.grouped:
+            view = views_of(series)[0][1]
+            if not view.timeline.grouped:
+                averaged = replace(measured, series=view, lags=lags_for_average(view, lags))
+                test = self.residual_test(averaged, {}, refit)
+                return replace(test, name=test.name + ON_AVERAGE)
+            panel = nonlinear_panel(series, null_lags, self.aspect)
+            if panel is None or measured.rows.uninformative:
+                return NO_EVIDENCE
+            rows = measured.build_rows(series, replace(lags.for_test(), scan=False))
+            draws = Recomputing(measured.compute, rows, PanelDraws.of(panel))
+            return ResamplingTest(draws, "residual resampling", panel.words, len(rows), panel.sign)
         start = null_rows(series, null_lags)
         if start is None or measured.rows.uninformative:
             return NO_EVIDENCE
         null = fit_null_model(start.rows, self.aspect, start.terms)
-        filters: dict[int, list[Response]] = {0: []}
-        if start.linear is not None:
-            checked, fit, columns, _ = start.linear
-            others = [at for at in fit.design.places[1:] if at not in checked.as_innovations]
-            filters = responses(fit, columns[0], [] if lags.same_time else others)
-        else:
-            null = null.without(start.bias)
+        checked, fit, columns, _ = start.linear
+        others = [at for at in fit.design.places[1:] if at not in checked.as_innovations]
+        filters = responses(fit, columns[0], [] if lags.same_time else others)
         errors = start.rows.effect - null.fitted
         measure = partial(measured.compute_on, lags=replace(lags.for_test(), scan=False))
         if refit:

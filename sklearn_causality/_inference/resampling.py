@@ -64,6 +64,45 @@ class ResamplingTest:
 
 
 @dataclass(frozen=True)
+class Mixture:
+    """The weighted mean of several log Bayes factors that rest on nearly unrelated scores."""
+
+    parts: tuple[Sampler, ...]
+    weights: tuple[float, ...]
+    batch_size: int = 500
+
+    @property
+    def statistic(self) -> float:
+        """The observed value."""
+        return float(self._mean(np.array([[part.statistic] for part in self.parts]))[0])
+
+    def draw(self, rng: np.random.Generator, size: int) -> Array:
+        """Return the statistic of ``size`` resamples."""
+        return self._mean(np.array([part.draw(rng, size) for part in self.parts]))
+
+    def _mean(self, logs: Array) -> Array:
+        return np.logaddexp.reduce(logs + np.log(self.weights)[:, None])
+
+
+@dataclass(frozen=True)
+class PvalueEvidence:
+    """A p-value as a log Bayes factor: power p^(power - 1), whose mean is 1 (Vovk, 1993)."""
+
+    log_pvalue: float
+    power: float
+    batch_size: int = 500
+
+    @property
+    def statistic(self) -> float:
+        """The observed value."""
+        return float(np.log(self.power) + (self.power - 1) * self.log_pvalue)
+
+    def draw(self, rng: np.random.Generator, size: int) -> Array:
+        """Return the statistic of ``size`` uniform p-values."""
+        return np.log(self.power) + (1 - self.power) * rng.standard_exponential(size)
+
+
+@dataclass(frozen=True)
 class _Ties:
     statistic: float = 0.0
     batch_size: int = 10_000

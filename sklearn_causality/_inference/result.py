@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from sklearn_causality._tables.controls import is_calendar
 from sklearn_causality._tables.series import SeriesSet
 
 # A message with a slot for names, and the name of one series that it is about.
@@ -12,6 +13,11 @@ Caution = tuple[str, str]
 CONSTANT = (
     "Constant in the data, or in a window of it: {}. A constant series neither drives nor is "
     "driven, so it has measure 0 and p-value 1."
+)
+OVERSIZED_CALENDAR = (
+    "The controls {} are calendars with too many values for a category each, so they enter as "
+    "numbers: as a trend, not as date effects. Use a coarser one. With groups, tests allow for "
+    "what those share at each date anyway."
 )
 NOTHING_TO_TEST = "none, as the cause cannot add anything"
 
@@ -69,7 +75,12 @@ class Result:
 
 def cautions_of(series: SeriesSet) -> tuple[Caution, ...]:
     """Return the warnings that any result on these series carries."""
-    return tuple((CONSTANT, name) for name in series.constant_names)
+    oversized = [
+        (OVERSIZED_CALENDAR, name)
+        for name, levels in series.control_levels.items()
+        if levels is None and is_calendar(series.controls[name], series.timeline.group)
+    ]
+    return (*((CONSTANT, name) for name in series.constant_names), *oversized)
 
 
 def warn(cautions: Iterable[Caution], depth: int = 1) -> None:

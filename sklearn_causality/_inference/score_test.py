@@ -6,7 +6,9 @@ statistic's distribution, whatever the volatility does. The statistic is the log
 averaged over several kinds and strengths of link, so nothing is tuned on the cause.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,30 +51,60 @@ def run_length(effect: Array) -> int:
     )
 
 
-def score_test(
-    null: NullModel, links: list[Link], inflation: float, run: int, device: Device
-) -> ScoreTest:
-    """Prepare the test in one pass over the rows, allowing for the variance's ``inflation``."""
+class RunSums(NamedTuple):
+    """One link's features, net of the null model, times one column of its errors.
+
+    ``totals`` are over all rows, and ``runs`` [run, feature] over runs of them with leverage made
+    up for. ``plain`` is the same with random signs for errors. ``noise`` is the errors' variance,
+    ``energy`` the raw features' sum of squares, and ``weight`` the prior.
+    """
+
+    totals: Array
+    runs: Array
+    plain: Array
+    noise: float
+    energy: float
+    weight: float
+
+
+def random_signs(n_rows: int) -> Array:
+    """Return a fixed column of random signs."""
+    return 2.0 * np.random.default_rng(0).integers(2, size=(n_rows, 1)) - 1
+
+
+def sums_of(null: NullModel, links: list[Link], run: int, device: Device) -> Iterator[RunSums]:
+    """Make the sums of one recording in one pass over its rows."""
     observed, runs, energy, widths = _run_sums(null, links, run, device)
-    n_shapes = null.errors.shape[1]
     noise = np.mean(null.errors**2, axis=0)
-    scores, contributions, sizes, weights = [], [], [], []
     for link, stop, width in zip(links, np.cumsum(widths), widths, strict=True):
         part = slice(stop - width, stop)
-        stacked, plain = runs[:, :-1, part].transpose(1, 0, 2), runs[:, -1, part]
-        variances, directions = np.linalg.eigh(stacked.transpose(0, 2, 1) @ stacked)
-        for shape in range(n_shapes):
-            total = variances[shape].sum()
-            # What the null model explains entirely is rounding, not a direction to test.
-            if total <= 1e-14 * energy[part].sum() * noise[shape]:
-                continue
-            kept = variances[shape] > tuned.LEAST_DIRECTION * total / np.sqrt(width)
-            whiten = directions[shape][:, kept] / np.sqrt(variances[shape, kept])
-            least = tuned.LEAST_VARIANCE_SHARE * noise[shape] * sum_of_squares(plain @ whiten)
-            scores.append(observed[shape, part] @ whiten / np.sqrt(np.maximum(least, inflation)))
-            contributions.append(stacked[shape] @ whiten)
-            sizes.append(variances[shape, kept] / total)
-            weights.append(link.weight * null.aspect.weights[shape])
+        for shape, weight in enumerate(null.aspect.weights):
+            yield RunSums(
+                observed[shape, part],
+                runs[:, shape, part],
+                runs[:, -1, part],
+                noise[shape],
+                energy[part].sum(),
+                link.weight * weight,
+            )
+
+
+def score_test(links: Iterable[RunSums], inflation: float) -> ScoreTest:
+    """Prepare the test, allowing for the variance's ``inflation``."""
+    scores, contributions, sizes, weights = [], [], [], []
+    for link in links:
+        variances, directions = np.linalg.eigh(link.runs.T @ link.runs)
+        total = variances.sum()
+        # What the null model explains entirely is rounding, not a direction to test.
+        if total <= 1e-14 * link.energy * link.noise:
+            continue
+        kept = variances > tuned.LEAST_DIRECTION * total / np.sqrt(len(variances))
+        whiten = directions[:, kept] / np.sqrt(variances[kept])
+        least = tuned.LEAST_VARIANCE_SHARE * link.noise * sum_of_squares(link.plain @ whiten)
+        scores.append(link.totals @ whiten / np.sqrt(np.maximum(least, inflation)))
+        contributions.append(link.runs @ whiten)
+        sizes.append(variances[kept] / total)
+        weights.append(link.weight)
     if not sizes:
         return ScoreTest(0.0, np.zeros((1, 1), np.float32), np.zeros((1, 1)), np.zeros(1))
 
@@ -107,7 +139,7 @@ def _run_sums(
     overlap: DeviceArray = 0.0
     totals: DeviceArray = 0.0
     sums = []
-    signs = 2.0 * np.random.default_rng(0).integers(2, size=(n_rows, 1)) - 1
+    signs = random_signs(n_rows)
     whole = n_rows // run * run
     for part in [*row_slices(whole, block_rows), *([slice(whole, n_rows)] * (whole < n_rows))]:
         basis, errors = null.basis.take(part), device.put(null.errors[part])

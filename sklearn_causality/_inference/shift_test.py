@@ -6,6 +6,7 @@ import numpy as np
 from scipy.fft import prev_fast_len
 
 from sklearn_causality._inference import constants as tuned
+from sklearn_causality._inference.panel_series import ON_AVERAGE, views_of, without_shared
 from sklearn_causality._inference.persistence import like_a_random_walk, reversion
 from sklearn_causality._inference.procedure import Procedure, Searched
 from sklearn_causality._inference.resampling import NO_EVIDENCE, Measured, ResamplingTest, Sampler
@@ -43,6 +44,11 @@ class ShiftProcedure(Procedure):
             tried = [parse_lags(value, len(series.values), False, 0) for value in searched["lags"]]
             every = {lag for plan in tried for lag in (plan or lags).cause}
             lags = replace(lags, cause=tuple(sorted(every)))
+        words = "each series' own memory"
+        if series.timeline.grouped:
+            series = views_of(series)[0][1]
+            series = without_shared(series) if series.timeline.grouped else series
+            words += "; what the groups share" if series.timeline.grouped else ON_AVERAGE
         rows = lagged_rows(series, series.question(lags, conditional=False))
         if rows.uninformative:
             return NO_EVIDENCE
@@ -59,7 +65,7 @@ class ShiftProcedure(Procedure):
         # A width or a lag that a search picked for its score would bring its luck along.
         gammas = None if {"gamma", "lags"} & set(searched) else self.gammas
         sampler = self._shifts(rows, gammas, halve_effect=speeds[0] < speeds[slowest])
-        return ResamplingTest(sampler, "circular shifts", "each series' own memory", len(rows))
+        return ResamplingTest(sampler, "circular shifts", words, len(rows))
 
     def null_measures(self, measured: Measured, count: int, rng: np.random.Generator) -> Array:
         """Return the measure at circular shifts; they are so cheap that 999 are drawn."""

@@ -9,7 +9,6 @@ from sklearn_causality._inference.checked_series import with_gaps_bridged
 from sklearn_causality._inference.lag_choice import ScreenedPast
 from sklearn_causality._inference.lag_order import longest_order
 from sklearn_causality._inference.procedure import Procedure
-from sklearn_causality._inference.short_groups import are_short
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.relevance import relevance
 from sklearn_causality._tables.history import read_history
@@ -25,9 +24,7 @@ def conditions_on_all(series: SeriesSet, request: Lags | OpenLags, procedure: Pr
     # Given all the others, no member of an identity has anything to add.
     if len(places) > 2 and series.distinct(places) != places:
         return False
-    rows_a_column = (
-        tuned.ROWS_PER_INSTRUMENT if are_short(series.timeline.group) else tuned.ROWS_PER_COLUMN
-    )
+    rows_a_column = tuned.ROWS_PER_INSTRUMENT if series.timeline.grouped else tuned.ROWS_PER_COLUMN
     columns = len(series.names) * (
         request.null if isinstance(request, Lags) else 1 + tuned.LAG_MARGIN
     )

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sklearn_causality._inference import constants as tuned
-from sklearn_causality._inference.lag_order import longest_order
+from sklearn_causality._inference.lag_order import automatic_orders, longest_order
 from sklearn_causality._inference.linear_procedure import (
     LinearProcedure,
-    automatic_orders,
     measured_order,
 )
 from sklearn_causality._inference.wald_test import nested_ends

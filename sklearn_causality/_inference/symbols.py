@@ -1,6 +1,6 @@
 """The procedure for symbols, which have no order: their states, their lags and their test."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,13 +9,15 @@ from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.describe import describe_null
 from sklearn_causality._inference.lag_order import longest_order
 from sklearn_causality._inference.linear_fit import LinearNull
+from sklearn_causality._inference.panel_search import agreement, leading_factor
+from sklearn_causality._inference.panel_terms import PanelTerms
 from sklearn_causality._inference.persistence import in_canonical_order
 from sklearn_causality._inference.procedure import Procedure, Searched
 from sklearn_causality._inference.resampling import NO_EVIDENCE, Measured, ResamplingTest
-from sklearn_causality._inference.short_groups import are_short
 from sklearn_causality._inference.stratified_test import g_pvalue, stratified_test
 from sklearn_causality._numerics.counts import pair_states, states
 from sklearn_causality._numerics.device import Array, subsample
+from sklearn_causality._numerics.groups import group_bounds
 from sklearn_causality._tables.history import read_history
 from sklearn_causality._tables.lags import Lags, OpenLags
 from sklearn_causality._tables.rows import LaggedRows, lagged_rows
@@ -37,7 +39,9 @@ class SymbolProcedure(Procedure):
         rows = lagged_rows(series, series.question(lags.for_test()))
         if rows.uninformative:
             return NO_EVIDENCE
-        _refuse_unlike_short_groups(rows, series.names[0])
+        if series.timeline.grouped and not _states_suffice(series, rows):
+            # The panel's test reads the codes as numbers, whose curves span every symbol.
+            return super().test(replace(series, symbols=False), replace(lags, check=True), {})
         words = describe_null(CheckedSeries.of(series), LinearNull(lags.null), lags.same_time)
         sampler = stratified_test(*symbol_states(rows))
         return ResamplingTest(sampler, "permutation within states", words, len(rows))
@@ -66,18 +70,31 @@ def symbol_states(rows: LaggedRows) -> tuple[Array, Array, Array]:
 def _pooled(effect: Array, given: Array, group: Array) -> bool:
     if group[0] == group[-1]:
         return True
-    return are_short(group) and g_pvalue(effect, group, given) > tuned.UNLIKE_GROUPS_LEVEL
+    return _are_short(group) and g_pvalue(effect, group, given) > tuned.UNLIKE_GROUPS_LEVEL
 
 
-def _refuse_unlike_short_groups(rows: LaggedRows, name: str) -> None:
-    """Refuse a test that could neither pool the recordings nor condition on them without bias."""
+def _are_short(group: Array) -> bool:
+    """Tell whether conditioning on the group would bias a test (Nickell, 1981)."""
+    # A group of a row or two gives no row to a test.
+    n_groups = int(np.count_nonzero(group_bounds(group)[1] > 2))
+    return n_groups > 1 and n_groups**2 > tuned.SHORT_GROUP_BIAS**2 * len(group)
+
+
+def _states_suffice(series: SeriesSet, rows: LaggedRows) -> bool:
+    """Tell whether groups share nothing, and are long enough to condition on or else alike."""
     effect, given = states(rows.effect[:, None]), states(rows.restricted)
-    if are_short(rows.group) and not _pooled(effect, given, rows.group):
-        raise ValueError(
-            f"The groups are short and differ in how often {name!r} takes each symbol, so no "
-            "p-value for symbols would hold. Test similar groups together, use longer ones, or "
-            "use method='bins' if the symbols are ordered."
-        )
+    if _are_short(rows.group) and not _pooled(effect, given, rows.group):
+        return False
+    terms = PanelTerms.means(rows.group, series.timeline.moment[rows.steps])
+    for symbol in np.argsort(-np.bincount(effect))[: tuned.JOINT_CAUSES]:
+        taken = 1.0 * (effect == symbol)
+        errors = terms.within(taken - (np.bincount(given, taken) / np.bincount(given))[given])
+        if (
+            agreement(errors, terms.date) > tuned.SHARED_SCORE
+            or leading_factor(terms, errors) is not None
+        ):
+            return False
+    return True
 
 
 def _symbol_lags(series: SeriesSet, instantaneous: bool) -> Lags:

@@ -179,15 +179,23 @@ def log_pvalues(tests: Wald) -> Array:
     shape, other = tests.dof / 2, tests.n_tested / 2
     left = np.maximum(1 / (1 + tests.statistic * other / shape), 1e-300)
     pvalues = special.betainc(shape, other, left)
-    if len(other) == 1 and pvalues.min() > 1e-300:
-        return np.log(pvalues)
+    logs = np.log(np.maximum(pvalues, 1e-300))
+    if pvalues.min() <= 1e-300:
+        # Where the p-value underflows, the leading term of its series keeps links in order.
+        tail = shape * np.log(left) - np.log(shape) - special.betaln(shape, other)
+        logs = np.where(pvalues > 1e-300, logs, np.minimum(tail, logs))
+    if len(other) == 1:
+        return logs
     shares = 1 / np.arange(1, len(other) + 1) ** 2
-    shares /= shares.sum()
-    with np.errstate(divide="ignore"):
-        logs = np.log(-np.expm1(np.log1p(-pvalues) / shares))
-    # Where the p-value underflows, the leading term of its series keeps links in order.
-    tail = shape * np.log(left) - np.log(shape * shares) - special.betaln(shape, other)
-    return np.where(pvalues > 1e-300, logs, np.minimum(tail, np.log(1e-300)))
+    return with_share(logs, shares / shares.sum())
+
+
+def with_share(logs: Array, shares: Array) -> Array:
+    """Return the log p-values of tests that get only a share of the level, by Šidák's rule."""
+    pvalues = np.exp(logs).clip(1e-300, 1 - 1e-16)
+    return np.where(
+        pvalues > 1e-300, np.log(-np.expm1(np.log1p(-pvalues) / shares)), logs - np.log(shares)
+    )
 
 
 def nested_ends(lags: Array, scan: bool) -> Array:

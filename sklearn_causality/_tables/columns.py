@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from sklearn_causality._numerics.device import Array
+from sklearn_causality._tables.controls import MOST_CATEGORIES
 from sklearn_causality._tables.question import Source
 from sklearn_causality._tables.series import SeriesSet
-
-_MOST_CATEGORIES = 1000
 
 
 def complete_steps(series: SeriesSet, sources: Sequence[Source], controls: Array) -> Array:
@@ -71,10 +70,10 @@ def control_columns(
             parts.append(values[:, None])
             names.append(name)
             continue
-        if len(categories) > _MOST_CATEGORIES:
+        if len(categories) > MOST_CATEGORIES:
             raise ValueError(
                 f"Control {name!r} has {len(categories):,} categories, past the limit of "
-                f"{_MOST_CATEGORIES:,}. Merge some, or name it as groups if it marks recordings."
+                f"{MOST_CATEGORIES:,}. Merge some, or name it as groups if it marks recordings."
             )
         missing = values == "" if values.dtype.kind == "U" else np.isnan(values)
         parts.append(np.where(missing[:, None], np.nan, values[:, None] == categories))

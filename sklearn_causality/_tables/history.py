@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sklearn_causality._numerics.device import Array, subsample
-from sklearn_causality._numerics.groups import centre_groups
+from sklearn_causality._numerics.groups import centre_groups, group_bounds
 from sklearn_causality._numerics.least_squares import orthonormalise, residuals
 from sklearn_causality._tables.columns import (
     complete_steps,
@@ -22,12 +22,20 @@ _MOST_CELLS = 2**23
 class History:
     """The present and lags 1 to ``order`` of some series, net of group means and controls.
 
-    ``past`` is ordered lag by lag: column ``(lag - 1) * n_series + series``.
+    ``past`` is ordered lag by lag: column ``(lag - 1) * n_series + series``. In groups, the
+    series are net of what those share, and ``date`` tells which rows are of one moment.
     """
 
     present: Array
     past: Array
     order: int
+    n_groups: int = 1
+    date: Array | None = None
+
+    @property
+    def length(self) -> int:
+        """The mean number of steps in a group."""
+        return len(self.past) // self.n_groups + self.order
 
     @property
     def lags(self) -> Array:
@@ -48,14 +56,16 @@ def read_history(series: SeriesSet, places: list[int], order: int) -> History | 
     if len(steps) < 8:
         return None
     steps = steps[subsample(len(steps), max(_MOST_CELLS // len(sources), 20 * len(sources)))]
+    group = series.timeline.group[steps]
+    n_groups = len(group_bounds(group)[0])
+    date = series.timeline.moment[steps] if n_groups > 1 else None
     if series.symbols:
         matrix = gather(series.values, sources, steps)
     else:
-        group = series.timeline.group[steps]
-        matrix = gather(series.standard[0], sources, steps)
+        matrix = gather(series.idiosyncratic, sources, steps)
         centre_groups(matrix, group)
         if controls.size:
             controls = controls[steps]
             centre_groups(controls, group)
             matrix = residuals(orthonormalise(controls)[1], matrix)
-    return History(matrix[:, : len(places)], matrix[:, len(places) :], order)
+    return History(matrix[:, : len(places)], matrix[:, len(places) :], order, n_groups, date)

@@ -8,16 +8,16 @@ import numpy as np
 from sklearn_causality._numerics.device import Array, Device
 from sklearn_causality._numerics.groups import centre_groups
 from sklearn_causality._numerics.least_squares import independent_cholesky, sum_of_squares
+from sklearn_causality._tables.controls import categories_of
 from sklearn_causality._tables.lags import Lags
 from sklearn_causality._tables.question import Question, past_sources
 from sklearn_causality._tables.timeline import Timeline
 
-# Whole numbers with few, often repeated values are months, weekdays or hours, not amounts.
-_MOST_LEVELS = 60
-_FEWEST_REPEATS = 3
 # A series that others explain up to this share of its variance is their blend, and the rest is
 # rounding: prices saved to five digits leave about a tenth of it in their returns.
 _ROUNDING_SHARE = 1e-5
+# The mean of this many recordings is about half their own noise.
+_HALF_SHARED = 3
 
 
 @dataclass(frozen=True)
@@ -109,6 +109,20 @@ class SeriesSet:
         return centred, np.where(varies, spread * unit, 0.0)
 
     @cached_property
+    def idiosyncratic(self) -> Array:
+        """The standardised series less the recordings' mean at each moment.
+
+        A few recordings say little of what they share, so only a part of their mean is taken off.
+        """
+        values = self.standard[0]
+        if not self.timeline.grouped:
+            return values
+        moment, columns = self.timeline.moment, np.nan_to_num(values.T)
+        counts = 1.0 * np.bincount(moment)
+        sums = np.array([np.bincount(moment, column) for column in columns])
+        return values - (sums * counts**3 / (counts**4 + _HALF_SHARED**4)).take(moment, axis=1).T
+
+    @cached_property
     def informative(self) -> list[int]:
         """The effect, and the series that are not constant or a blend of earlier ones."""
         varying = [place for place, flat in enumerate(self.constant) if not (place and flat)]
@@ -151,16 +165,10 @@ class SeriesSet:
     @cached_property
     def control_levels(self) -> dict[str, Array | None]:
         """The categories of each control; None for one that is a number."""
-        levels: dict[str, Array | None] = {}
-        for name, values in self.controls.items():
-            if values.dtype.kind == "U":
-                levels[name] = np.unique(values[values != ""])
-                continue
-            distinct = np.unique(values[~np.isnan(values)])
-            few = len(distinct) <= min(_MOST_LEVELS, len(values) // _FEWEST_REPEATS)
-            labels = self.symbols or len(distinct) <= 2 or (few and not (distinct % 1).any())
-            levels[name] = distinct if labels else None
-        return levels
+        return {
+            name: categories_of(values, self.timeline.group, self.symbols)
+            for name, values in self.controls.items()
+        }
 
     def testable(self, lags: Lags) -> list[int]:
         """Return the informative causes, but for those whose past the conditions' past repeats."""

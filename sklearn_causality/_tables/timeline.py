@@ -49,6 +49,31 @@ class Timeline:
         """The number of earlier rows in each row's recording."""
         return place_in_group(self.group)
 
+    @property
+    def grouped(self) -> bool:
+        """Whether there are several recordings."""
+        return len(self.labels) > 1
+
+    @cached_property
+    def calendar(self) -> tuple[Array, Array]:
+        """Each row's position among the dates of all recordings, and those dates."""
+        assert self.times is not None
+        dated = self.times == self.times
+        # A row with no date is an empty one, and stays behind the row above it.
+        above = np.maximum.accumulate(np.where(dated, np.arange(len(dated)), dated.argmax()))
+        dates = np.unique(self.times[dated])
+        return np.searchsorted(dates, self.times[above]), dates
+
+    @cached_property
+    def shares_dates(self) -> bool:
+        """Whether the recordings run side by side: a third of the rows repeat another's date."""
+        return self.times is not None and 3 * len(self.calendar[1]) <= 2 * len(self.times)
+
+    @property
+    def moment(self) -> Array:
+        """When each row happened, for what recordings share: its date, or its step of the trial."""
+        return self.calendar[0] if self.shares_dates else self.place
+
     def restore(self, values: Array) -> Array:
         """Put values that are in time order back in the table's order."""
         restored = np.empty_like(values)

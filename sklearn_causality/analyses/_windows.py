@@ -130,12 +130,8 @@ class Windows:
 def _clock(table: Table, timeline: Timeline) -> tuple[Array, Array]:
     """Return each row's time step, and each step's date or label."""
     times = timeline.times
-    if times is not None and len(timeline.labels) > 1:
-        dated = times == times
-        labels = np.unique(times[dated])
-        # A row with no date is an empty one, and stays behind the row above it.
-        above = np.maximum.accumulate(np.where(dated, np.arange(len(times)), dated.argmax()))
-        return np.searchsorted(labels, times[above]), labels
+    if times is not None and timeline.grouped:
+        return timeline.calendar
     if times is None and len(timeline.labels) == 1 and table.index is not None:
         times = np.asarray(table.index)
     return timeline.place, np.arange(timeline.place.max() + 1) if times is None else times

@@ -12,6 +12,7 @@ from sklearn_causality.datasets._networks import (
     make_nonlinear_chain,
     make_sparse_var,
 )
+from sklearn_causality.datasets._random_panels import PANEL_INGREDIENTS, make_random_panel
 from sklearn_causality.datasets._random_systems import INGREDIENTS, make_random_system
 from sklearn_causality.datasets._systems import (
     ALTERNATIVE_SYSTEMS,
@@ -29,10 +30,12 @@ __all__ = [
     "INGREDIENTS",
     "MARKOV_SYSTEMS",
     "NULL_SYSTEMS",
+    "PANEL_INGREDIENTS",
     "load_us_macro",
     "make_eight_series",
     "make_lorenz96",
     "make_nonlinear_chain",
+    "make_random_panel",
     "make_random_system",
     "make_sparse_var",
     "make_system",

@@ -33,7 +33,8 @@ INGREDIENTS = tuple(_CHANCES)
 # Rounding is measurement error, through which these would make x truly help to predict y.
 _NOT_WITH_TIES = {"correlated_shocks", "driver", "nonlinear_driver"}
 # Long enough for a season of 52 steps to settle.
-_WARM_UP = 600
+WARM_UP = 600
+_ROLES = {"x": "cause", "y": "effect", "z": "given", "group": "groups", "date": "time"}
 
 
 def make_random_system(
@@ -72,41 +73,61 @@ def make_random_system(
     for name in ingredients:
         check_choice("each of ingredients", name, INGREDIENTS)
     rng = np.random.default_rng(draw_seed(random_state))
-    n = int(_log_uniform(rng, 40, 2000))
+    n = int(log_uniform(rng, 40, 2000))
     n = n if n_samples is None else check_count("n_samples", n_samples)
-    drawn = {name for name, chance in _CHANCES.items() if rng.random() < chance} & {*ingredients}
-    drawn -= {"ties"} if drawn & _NOT_WITH_TIES else set()
-    columns = _Recipe(rng, n, drawn).series(link)
-    roles = {
-        {"x": "cause", "y": "effect", "z": "given"}[name]: name if as_frame else place
-        for place, name in enumerate(columns)
-    }
+    drawn = draw_ingredients(rng, ingredients)
+    return with_roles(Recipe(rng, rng, n, drawn).series(link, n), link, drawn, as_frame)
+
+
+def draw_ingredients(rng: Generator, allowed: Collection[str]) -> set[str]:
+    """Draw the ingredients of one system."""
+    drawn = {name for name, chance in _CHANCES.items() if rng.random() < chance} & {*allowed}
+    return drawn - {"ties"} if drawn & _NOT_WITH_TIES else drawn
+
+
+def with_roles(
+    columns: dict[str, Array], link: str | None, drawn: set[str], as_frame: bool
+) -> Bunch:
+    """Pack a system with its links, and the roles that ask whether x drives y."""
+    roles = {_ROLES[name]: name if as_frame else place for place, name in enumerate(columns)}
     links = [("x", "y")] * bool(link) + [("y", "x")] * ("feedback" in drawn)
     links += [("z", "x"), ("z", "y")] * ("z" in columns)
     return bundle(columns, links, as_frame, roles=roles, ingredients=sorted(drawn))
 
 
-def _log_uniform(rng: Generator, low: float, high: float) -> float:
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    """Draw a number evenly on a log scale."""
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-class _Recipe:
-    """The ingredients of one system, and what its series share: a calendar and a break."""
+class Recipe:
+    """The ingredients of one system, and what its series share: a calendar and a break.
 
-    def __init__(self, rng: Generator, n: int, drawn: set[str]) -> None:
-        self.rng, self.n, self.drawn = rng, n, drawn
-        self.clock = (np.arange(_WARM_UP + n) - _WARM_UP) / n
+    ``rng`` draws the system, and ``noise`` its shocks and gaps. ``own_memory`` is how far ``noise``
+    may move the first root of each series, so that recordings of one system differ.
+    """
+
+    def __init__(
+        self, rng: Generator, noise: Generator, n: int, drawn: set[str], own_memory: float = 0.0
+    ) -> None:
+        self.rng, self.noise, self.n, self.drawn, self.own_memory = rng, noise, n, drawn, own_memory
+        self.clock = (np.arange(WARM_UP + n) - WARM_UP) / n
         self.period = int(rng.choice([each for each in (4, 7, 12, 24, 52) if 6 * each <= n] or [4]))
-        self.wavelength = self.period if rng.random() < 0.5 else _log_uniform(rng, 5, max(n / 2, 6))
+        self.wavelength = self.period if rng.random() < 0.5 else log_uniform(rng, 5, max(n / 2, 6))
         self.date = rng.uniform(0.1, 0.9)
         # Each ingredient goes into both series, or into one of them.
         self.holders = {name: rng.choice(["xy", "xy", "xy", "x", "y"]) for name in sorted(drawn)}
 
-    def series(self, link: str | None) -> dict[str, Array]:
+    def series(
+        self, link: str | None, n_tested: int, shared: dict[str, Array] | None = None
+    ) -> dict[str, Array]:
+        """Simulate, with a link that shows in ``n_tested`` rows and further ``shared`` shocks."""
         rng, shocks, columns = self.rng, self._shocks(), {}
+        for name, values in (shared or {}).items():
+            shocks[name] = shocks[name] + values
         if self.drawn & {"driver", "nonlinear_driver"}:
             z = columns["z"] = autoregress(
-                rng.standard_normal(len(self.clock)), rng.uniform(0, 0.9)
+                self.noise.standard_normal(len(self.clock)), rng.uniform(0, 0.9)
             )
             drive = z / z.std()
             drive = (
@@ -119,15 +140,15 @@ class _Recipe:
         if link:
             # The link acts through the moves of x, so that its strength is free of their memory.
             moves = lfilter(*memory["x"][0], shocks["x"])
-            shocks["y"] += self._link(link, moves / moves.std()) * shocks["y"].std()
+            shocks["y"] += self._link(link, moves / moves.std(), n_tested) * shocks["y"].std()
         y = self._observed("y", shocks["y"], memory["y"])
         x = self._observed("x", shocks["x"], memory["x"])
         if "feedback" in self.drawn:
             echo = past(y, int(rng.integers(3))) * np.diff(x).std() / max(np.diff(y).std(), 1e-9)
             x = x + rng.uniform(-1.5, 1.5) * echo
-        columns = {name: values[_WARM_UP:] for name, values in ({"x": x, "y": y} | columns).items()}
+        columns = {name: values[WARM_UP:] for name, values in ({"x": x, "y": y} | columns).items()}
         if "gaps" in self.drawn:
-            missing = rng.random((2, self.n)) < rng.uniform(0.01, 0.12)
+            missing = self.noise.random((2, self.n)) < rng.uniform(0.01, 0.12)
             for name, gaps in zip("xy", missing[[0, int(rng.integers(2))]], strict=True):
                 columns[name] = np.where(gaps & self._has("gaps", name), np.nan, columns[name])
         return columns
@@ -136,19 +157,19 @@ class _Recipe:
         return name in self.holders.get(ingredient, "")
 
     def _shocks(self) -> dict[str, Array]:
-        rng, length = self.rng, len(self.clock)
+        rng, noise, length = self.rng, self.noise, len(self.clock)
         freedom = rng.uniform(3, 6)
         x, y = (
-            rng.standard_t(freedom, length) * np.sqrt(1 - 2 / freedom)
+            noise.standard_t(freedom, length) * np.sqrt(1 - 2 / freedom)
             if self._has("tails", name)
-            else rng.standard_normal(length)
+            else noise.standard_normal(length)
             for name in "xy"
         )
         if "correlated_shocks" in self.drawn:
             correlation = rng.uniform(-0.9, 0.9)
             x = correlation * y + np.sqrt(1 - correlation**2) * x
         if rng.random() < 0.5:
-            slow = autoregress(rng.standard_normal(length), rng.uniform(0.9, 0.99))
+            slow = autoregress(noise.standard_normal(length), rng.uniform(0.9, 0.99))
             spread = np.exp(rng.uniform(0.3, 0.7) * slow / slow.std())
         else:
             spread = np.where(self.clock * rng.integers(2, 7) % 2 < 1, 1, rng.uniform(2, 4))
@@ -161,6 +182,8 @@ class _Recipe:
         """Return a series' filters, as numerator and denominator; the first is its short memory."""
         rng, one = self.rng, np.ones(1)
         roots = rng.uniform(-0.4, 0.9, rng.integers(1, 3))
+        if self.own_memory:
+            roots[0] = min(roots[0] + self.own_memory * self.noise.uniform(-1, 1), 0.95)
         if rng.random() < 0.15:
             roots = rng.uniform(0.6, 0.95) * np.exp(np.array([1j, -1j]) * rng.uniform(0.2, 2))
         average = np.poly(rng.uniform(-0.9, 0.9, rng.integers(1, 3)))
@@ -176,10 +199,10 @@ class _Recipe:
         rng, values = self.rng, shocks
         for numerator, denominator in filters:
             values = lfilter(numerator, denominator, values)
-        spread = values[_WARM_UP:].std()
+        spread = values[WARM_UP:].std()
 
         def size(high: float) -> float:
-            return spread * rng.choice([-1, 1]) * _log_uniform(rng, high / 10, high)
+            return spread * rng.choice([-1, 1]) * log_uniform(rng, high / 10, high)
 
         if self._has("trend", name):
             values = values + size(10) * (self.clock + rng.choice([0, 0, 1]) * self.clock**2)
@@ -191,7 +214,7 @@ class _Recipe:
             values = values + size(4) * (np.sin(angle) + rng.choice([0, 0.5]) * np.sin(2 * angle))
         return np.round(values / rng.uniform(0.3, 1.5)) if self._has("ties", name) else values
 
-    def _link(self, kind: str, cause: Array) -> Array:
+    def _link(self, kind: str, cause: Array, n_tested: int) -> Array:
         rng = self.rng
         lags = rng.choice([1, 2, 3], rng.integers(1, 4), replace=False, p=[0.6, 0.25, 0.15])
         inputs = np.column_stack([past(cause, lag) for lag in lags])
@@ -199,7 +222,7 @@ class _Recipe:
         values = linear / linear.std() if kind == "linear" else _smooth_function(rng, inputs)
         # The gain in chi-square that a test would see if it knew the function.
         gain = rng.uniform(8, 20) * (1 if kind == "linear" else 1.5)
-        return values * np.sqrt(gain / self.n)
+        return values * np.sqrt(gain / n_tested)
 
 
 def _smooth_function(rng: Generator, inputs: Array) -> Array:

@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_causality._inference.aspects import DISTRIBUTION, MEAN
+from sklearn_causality._inference.describe import describe_controls
 from sklearn_causality._inference.procedure import Procedure
 from sklearn_causality._inference.resampling import Measured, standard_score
 from sklearn_causality._inference.result import cautions_of, warn
@@ -53,6 +54,8 @@ class BaseMeasure(BaseEstimator, ABC):
     """
 
     whole_distribution = True
+    # How the controls were encoded. Pickles from before it was kept fall back on this.
+    _encoding = ""
 
     def __init__(
         self,
@@ -157,6 +160,7 @@ class BaseMeasure(BaseEstimator, ABC):
         lines = {
             "measure": f"{self.measure_:.4g}",
             **self._details(),
+            **({"controls": self._encoding} if self._encoding else {}),
             "lags": f"{self.lags_}{chosen}",
             "rows used": str(self.n_samples_),
         }
@@ -204,6 +208,7 @@ class BaseMeasure(BaseEstimator, ABC):
         self.lags_ = (max(cause) or self.lag_plan_.restricted) if whole else list(cause)
         self.n_samples_ = len(rows)
         self.link_, self.question_ = self._describe(series)
+        self._encoding = "; ".join(describe_controls(series))
         times = series.timeline.times
         self._first_time = None if times is None else np.fmin.reduce(times)
         return self

@@ -17,14 +17,15 @@ time : column or list of columns, default=None
     ``["year", "month"]``, the slowest column comes first.
 groups : column, default=None
     The column that marks separate recordings. Lags never cross them, and each has its own mean.
+    Tests allow for what they share, and ask whether any of them has a link.
 random_state : int, RandomState, Generator or None, default=0
     Seeds the folds and the resamples of ``score``, where the measure has any.""",
     "conditioning": """\
 given : column or list of columns, default=None
     Side information, whose past enters both models.
 controls : column or list of columns, default=None
-    Columns whose present enters both models. Text, categories and whole numbers with few
-    values (months, weekdays) are one-hot encoded.
+    Columns whose present enters both models. Text, categories, and whole numbers that are a
+    calendar (years, months, steps of a trial) or have few values are one-hot encoded.
 lags : "auto", int, list of int or Lags, default="auto"
     An int p takes lags 1 to p of all series. A list takes exactly those lags of the cause, and
     all lags of the other series up to the largest. "auto" chooses from the data. A test
@@ -51,6 +52,14 @@ n_jobs : int, default=None
     The number of joblib workers. It never changes the result.
 verbose : int, default=0
     Show a progress bar.""",
+    "groups": """\
+group_labels_ : list
+    The groups, sorted; ``[None]`` without ``groups``.
+group_measures_ : ndarray of shape (n_groups,)
+    The log ratio of a separate regression in each group; NaN in one with too few rows for that.
+dh_statistic_, dh_pvalue_ : float
+    Dumitrescu and Hurlin's classical Z-tilde on those regressions, and its two-sided p-value. They
+    assume independent groups, and are NaN without groups of more than 3 lags + 5 steps.""",
     "fitted": """\
 lags_ : int or list of int
     The lags of the cause.

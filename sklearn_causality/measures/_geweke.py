@@ -4,14 +4,16 @@ import math
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from sklearn_causality._inference.describe import result_lines
+from sklearn_causality._inference.group_fits import GroupFits
 from sklearn_causality._inference.linear_pairs import all_pairs
 from sklearn_causality._inference.linear_procedure import LinearProcedure
 from sklearn_causality._inference.linear_test import linear_test
 from sklearn_causality._inference.linear_windows import all_windows
 from sklearn_causality._inference.procedure import Procedure
 from sklearn_causality._inference.result import Result
-from sklearn_causality._inference.short_groups import are_short
 from sklearn_causality._inference.wald_test import classical_f_test
 from sklearn_causality._numerics.device import Array, Device
 from sklearn_causality._numerics.least_squares import NestedFit, log_ratio, nested_fit
@@ -41,10 +43,10 @@ class Geweke(ForecastingMeasure):
     result_ : Result
         The same, with the test's statistic, the link's sign, and what the null model holds.
     evidence_ : float
-        What networks rank links by: -ln ``pvalue_``, exact where that rounds to 0. On short
-        groups, whose test is too weak to rank with, it is the log likelihood ratio.
+        What networks rank links by: -ln ``pvalue_``, exact where that rounds to 0.
     f_statistic_, f_pvalue_ : float
         The classical F test, which assumes that the measure's lags leave white, even noise.
+    {groups}
     {fitted}
 
     Examples
@@ -88,10 +90,15 @@ class Geweke(ForecastingMeasure):
         if not rows.uninformative:
             dof = len(rows) - len(rows.layout.labels) - fit.rank
             self.f_statistic_, self.f_pvalue_ = classical_f_test(measure, rows.cause.shape[1], dof)
+        self.group_labels_ = series.timeline.labels
+        self.group_measures_ = np.array([measure])
+        self.dh_statistic_ = self.dh_pvalue_ = np.nan
+        if series.timeline.grouped:
+            fits = GroupFits.of(rows, len(self.group_labels_))
+            self.group_measures_ = fits.measures
+            self.dh_statistic_, self.dh_pvalue_ = fits.dumitrescu_hurlin()
         self.result_ = linear_test(series, self.lag_plan_, measure)
         self.pvalue_, self.evidence_ = self.result_.pvalue, abs(self.result_.log_pvalue)
-        if are_short(series.timeline.group):
-            self.evidence_ = len(rows) * measure / 2
         return measure
 
     def _predict(self, design: Array, device: Device) -> Array:
@@ -100,7 +107,13 @@ class Geweke(ForecastingMeasure):
     def _test_lines(self) -> dict[str, str]:
         classical = f"F = {self.f_statistic_:.4g}, p = {self.f_pvalue_:.3g}"
         caveat = "for comparison only: it takes the measure's lags to leave white, even noise"
-        return result_lines(self.result_) | {"classical test": f"{classical} ({caveat})"}
+        lines = result_lines(self.result_) | {"classical test": f"{classical} ({caveat})"}
+        if not math.isnan(self.dh_statistic_):
+            lines["Dumitrescu-Hurlin"] = (
+                f"Z-tilde = {self.dh_statistic_:.4g}, p = {self.dh_pvalue_:.3g} (for comparison "
+                "only: it also takes the groups to be independent and long)"
+            )
+        return lines
 
     def __fast_paths__(self) -> FastPaths:
         """Return the ways to test all pairs, or all windows, at once."""
@@ -115,6 +128,17 @@ class Geweke(ForecastingMeasure):
                 pvalue, log_pvalue, test="robust score test", n_samples=state["n_samples_"]
             )
             state = state | {"result_": result}
+        if "pvalue_" in state and "group_labels_" not in state:
+            # Nor were the groups fitted one by one.
+            layout = state["_layout"]
+            labels = layout["labels"] if isinstance(layout, dict) else layout.labels
+            measures = np.full(len(labels), state["measure_"] if len(labels) == 1 else np.nan)
+            state = state | {
+                "group_labels_": labels,
+                "group_measures_": measures,
+                "dh_statistic_": np.nan,
+                "dh_pvalue_": np.nan,
+            }
         super().__setstate__(state)
 
 

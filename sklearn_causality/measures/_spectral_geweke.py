@@ -43,6 +43,7 @@ class SpectralGeweke(Geweke):
         The average of ``spectrum_``.
     pvalue_, evidence_, f_statistic_, f_pvalue_ : float
         As in :class:`Geweke`, for a link at any frequency.
+    {groups}
     {fitted}
     """
 

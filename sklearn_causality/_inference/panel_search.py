@@ -1,0 +1,167 @@
+"""The search for what the groups of a panel share, and for a trend of each one's own."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from sklearn_causality._inference import constants as tuned
+from sklearn_causality._inference.panel_terms import PanelTerms
+from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.least_squares import NEGLIGIBLE, whitener
+
+# Power iterations for a factor that may not be there, and rounds of refining one that is.
+_POWER_STEPS, _REFINEMENTS = 6, 2
+
+
+class Gain(NamedTuple):
+    """The mean chi-square that some coefficients gain, their number, and the slopes with them."""
+
+    mean: float
+    number: float
+    slopes: Array
+
+    def is_clear(self, by_chance: float = 1.0, score: float = tuned.SHARED_SCORE) -> bool:
+        """Tell whether it is well above what chance gives, by Wilson and Hilferty's cube root."""
+        ratio = self.mean / (tuned.GAIN_MARGIN * by_chance)
+        return bool((np.cbrt(ratio) - 1) * np.sqrt(4.5 * self.number) > score)
+
+
+class Regression:
+    """The last of some columns, [column, row], on the others, net of a panel's terms.
+
+    Attributes
+    ----------
+    within, net : ndarray
+        The columns, net of the groups' terms and of all.
+    kept, weights : ndarray
+        The predictors that depend on no earlier one, and what makes them orthonormal.
+    contrast : ndarray
+        The combination of the columns that gives the ``errors``.
+    """
+
+    def __init__(self, terms: PanelTerms, columns: Array) -> None:
+        self.terms, self.columns, self.within = terms, columns, terms.within(columns)
+        self.net = terms.net_of_dates(self.within)
+        self.gram = self.net @ self.net.T
+        # A column that the terms absorb leaves only rounding.
+        self.floor = 1e3 * NEGLIGIBLE * np.maximum(np.vecdot(columns[:-1], columns[:-1]), 1)
+        self.kept, self.weights = whitener(self.gram[:-1, :-1], self.floor)
+        self.dof = max(float(terms.slack.sum()) - len(self.kept), 1.0)
+        self.contrast = np.append(-self.weights @ (self.weights.T @ self.gram[:-1, -1]), 1)
+        self.errors = self.contrast @ self.net
+        self.noise = float(self.errors @ self.errors) / self.dof + NEGLIGIBLE**2
+
+    @cached_property
+    def scaled(self) -> Array:
+        """The errors at a common size, with outliers drawn in."""
+        return (self.errors / np.sqrt(self.noise)).clip(-tuned.CLIP, tuned.CLIP)
+
+    @property
+    def room(self) -> int:
+        """How many more terms each group can fit. Each costs its instruments two rows."""
+        return max(int(self.terms.length) // 3, 2) - len(self.terms.of_groups)
+
+    def gain(self, columns: Array) -> Gain:
+        """Tell what coefficients of each group's own on some columns would gain."""
+        terms = self.terms
+        added = terms.with_own(columns).of_groups[-len(columns) :]
+        overlaps = terms.runs.products(added, self.net).reshape(-1, len(self.net))
+        gram = self.gram - overlaps.T @ overlaps
+        weights = whitener(gram[:-1, :-1], self.floor)[1]
+        explained = weights.T @ gram[:-1, -1]
+        left = max(gram[-1, -1] - explained @ explained, 0.0)
+        number = max(float(np.vdot(added * terms.date_slack, added)), 1e-6)
+        noise = left / max(self.dof - number, 1) + NEGLIGIBLE * self.noise
+        return Gain((self.noise * self.dof - left) / number / noise, number, weights @ explained)
+
+    def under(self, terms: PanelTerms) -> "Regression":
+        """Fit the same columns with other terms."""
+        return Regression(terms, self.columns)
+
+
+def with_shared_terms(plain: Regression, own_lags: Array, together: bool) -> Regression:
+    """Add what the groups share, and their trends.
+
+    ``own_lags`` marks the effect's own among the columns. The groups may be known to move
+    ``together``, where long lags would hide that from the errors.
+    """
+    terms = plain.terms
+    together = together or agreement(plain.scaled, terms.date) > tuned.SHARED_SCORE
+    fit, line = with_factors(plain, together), (terms.date / terms.n_dates)[None]
+    if terms.length < 4:
+        return fit
+    # A trend also gains by fitting the series' own swings. This follows the exact mean of that
+    # gain for an autoregression of order 1, up to its value for a random walk. Further lags add
+    # their own overfit.
+    gain = fit.gain(line)
+    root = np.clip(gain.slopes[own_lags].sum(), -0.9, 1)
+    speed = terms.length * (1 - root) / (1 + root) - 2 - 11 / terms.length
+    further = 4 * max(len(own_lags) - 1, 0) / max(terms.length - len(own_lags), 1)
+    if not gain.is_clear(1 + 3.8 / max(speed, 1.5) + further):
+        return fit
+    return with_factors(plain.under(terms.with_own(line, "a trend for each group")), together)
+
+
+def agreement(values: Array, date: Array) -> float:
+    """Return how clearly the groups' values at one date correlate on average, as a z-score."""
+    squares = values * values
+    sums, sizes = np.bincount(date, values), np.bincount(date, squares)
+    variance = max(2 * (sizes @ sizes - squares @ squares), 0) + 1e-9 * sizes.sum() ** 2 + 1e-300
+    return float((sums @ sums - sizes.sum()) / np.sqrt(variance))
+
+
+def with_factors(fit: Regression, together: bool) -> Regression:
+    """Take out what the errors share: at least date effects, if the groups move ``together``."""
+    runs, mean = fit.terms.runs, None
+    if together and len(runs) > 1:
+        mean = fit.terms.by_date(fit.errors) / np.maximum(fit.terms.by_date(fit.terms.slack), 1)
+        fit = fit.under(fit.terms.with_date_effects())
+    # Each factor takes one group's worth of every date, and at least half must be left.
+    for _ in range(min(tuned.MOST_FACTORS, (len(runs) + 1) // 2 - len(fit.terms.of_dates))):
+        if fit.room < 1:
+            break
+        # Where all groups feel a shock, their mean shows it long before a principal component does.
+        if mean is not None and fit.gain(mean[None, fit.terms.date]).is_clear():
+            fit = _with_factor(fit, mean)
+        elif (factor := leading_factor(fit.terms, fit.scaled)) is not None:
+            fit = _with_factor(fit, factor)
+        else:
+            break
+        mean = None
+    return fit
+
+
+def leading_factor(terms: PanelTerms, errors: Array) -> Array | None:
+    """Return the first principal component, by date, if noise could not make one as large."""
+    runs = terms.runs
+    matrix = csr_array(
+        (errors, terms.date, np.append(runs.starts, runs.n_rows)), (len(runs), terms.n_dates)
+    )
+    # Any start will do that is no pattern of real data.
+    flipped, factor = matrix.T, np.sin(np.arange(1.0, terms.n_dates + 1) ** 2)
+    for _ in range(_POWER_STEPS):
+        loadings = matrix @ factor
+        loadings /= np.sqrt(loadings @ loadings) + 1e-300
+        factor = flipped @ loadings
+    size, squares = factor @ factor + 1e-300, errors * errors / np.maximum(terms.slack, 0.1)
+    # Marchenko and Pastur's edge, for the groups and dates on which the component rests.
+    edge = np.sqrt(runs.sums(squares) @ loadings**2) + np.sqrt(
+        terms.by_date(squares) @ factor**2 / size
+    )
+    return factor if size > (tuned.FACTOR_MARGIN + 1 / terms.length) * edge**2 else None
+
+
+def _with_factor(fit: Regression, factor: Array) -> Regression:
+    """Fit a factor, its loadings and the slopes in turn (Bai, 2009)."""
+    terms, runs, grown = fit.terms, fit.terms.runs, fit
+    for _ in range(_REFINEMENTS):
+        errors, column = grown.contrast @ fit.net, terms.within(factor[terms.date])
+        sizes = runs.sums(column * column)
+        # A group that saw little of the factor gets a modest loading, not a wild one.
+        loadings = runs.spread(runs.sums(column * errors) / (sizes + 0.02 * sizes.mean() + 1e-300))
+        change = terms.by_date(loadings * (errors - loadings * column))
+        factor = factor + change / (terms.by_date(loadings * loadings) + 1e-300)
+        grown = fit.under(terms.with_factor(factor, loadings))
+    return grown

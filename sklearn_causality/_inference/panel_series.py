@@ -1,0 +1,201 @@
+"""A panel's series as its tests see them: at one scale, and as one recording where need be."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sklearn_causality._inference import constants as tuned
+from sklearn_causality._inference.checked_series import carried_forward
+from sklearn_causality._inference.lag_order import automatic_orders
+from sklearn_causality._inference.panel_search import (
+    Regression,
+    agreement,
+    leading_factor,
+    with_shared_terms,
+)
+from sklearn_causality._inference.panel_terms import PanelTerms
+from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.runs import Runs
+from sklearn_causality._tables.lags import Lags
+from sklearn_causality._tables.series import SeriesSet
+from sklearn_causality._tables.timeline import Timeline
+
+ON_AVERAGE = ", on the groups as one recording, since a series is the same in all"
+TOO_FEW_DATES = "none, as a series is the same in all groups, and has too few steps for a test"
+
+
+def changes_of(values: Array, runs: Runs) -> Array:
+    """Return each series' changes, [series, row]; NaN at a group's start and around gaps."""
+    changes = np.empty(values.T.shape)
+    np.subtract(values.T[:, 1:], values.T[:, :-1], out=changes[:, 1:])
+    changes[:, runs.starts] = np.nan
+    return changes
+
+
+def group_scales(series: SeriesSet) -> Array:
+    """Return what brings each standardised series to one scale in all groups, [row, series].
+
+    A group's scale is that of its changes, as far as the groups truly differ in it. Weights that
+    followed its noise would bias a test in short groups.
+    """
+    values, runs = series.standard[0], Runs(series.timeline.group)
+    squares = changes_of(values, runs) ** 2
+    counts, sums = runs.sums(1.0 * (squares == squares)), runs.sums(np.fmax(squares, 0))
+    seen = sums > 1e-24 * counts
+    logs = np.log(np.where(seen, sums / np.maximum(counts, 1), 1))
+    n_seen = np.maximum(seen.sum(axis=1, keepdims=True), 1)
+    gaps = (logs - logs.sum(axis=1, keepdims=True) / n_seen) * seen
+    noise = tuned.LOG_SCALE_NOISE / np.maximum(counts, 1)
+    true = np.maximum(np.sum((gaps**2 - noise) * seen, axis=1, keepdims=True) / n_seen, 0)
+    scales = np.exp(-gaps * true / (true + noise) / 2)
+    variances = np.vecdot(runs.sums(np.fmax(values.T**2, 0)), scales**2) / runs.n_rows
+    return runs.spread(scales / np.sqrt(np.where(variances > 0, variances, 1))[:, None]).T
+
+
+def chance_offsets(series: SeriesSet) -> Array:
+    """Return the part of each group's mean that is only its noise, standardised, [row, series].
+
+    Curves are sought around the true means. In recordings that are alike, that is their common one.
+    """
+    values, scales = series.standard
+    runs, known = Runs(series.timeline.group), ~np.isnan(values.T)
+    counts = np.maximum(runs.sums(1.0 * known), 1)
+    raw = (series.values - np.fmin.reduce(series.values)) / np.where(scales > 0, scales, np.inf)
+    means = runs.sums(np.nan_to_num(raw.T)) / counts
+    means -= np.sum(means * counts, axis=1, keepdims=True) / counts.sum(axis=1, keepdims=True)
+    # The two halves of a group differ by as much as its mean is in doubt, and more if it is slow.
+    halves = np.sign(series.timeline.place + 0.5 - runs.spread(runs.sizes) / 2)
+    noise = np.mean((runs.sums(np.nan_to_num(values.T) * halves) / counts) ** 2, axis=1)
+    share = noise * tuned.MEAN_NOISE_EXCESS / (np.mean(means**2, axis=1) + 1e-300)
+    return runs.spread(means * np.minimum(share, 1)[:, None]).T
+
+
+def move_together(values: Array, timeline: Timeline) -> Array:
+    """Mark the series whose groups agree in their changes or, if few, in their slow swings."""
+    runs, moment = Runs(timeline.group), timeline.moment
+    changes = np.nan_to_num(changes_of(values, runs))
+    together = np.array([agreement(each, moment) > tuned.CHANGE_SCORE for each in changes])
+    if len(runs) > tuned.FEW_GROUPS:
+        return together
+    evidence, levels = 0.0, np.nan_to_num(values.T)
+    for n_swings in tuned.SWINGS:
+        # Haar's wavelets: the rise within each stretch of the dates.
+        stretch, half = np.divmod(moment * (2 * n_swings) // (moment.max() + 1), 2)
+        cells, date = timeline.group * n_swings + stretch, np.tile(np.arange(n_swings), len(runs))
+        for level in levels * (2 * half - 1):
+            evidence += agreement(np.bincount(cells, level, len(date)), date)
+    # One series' swings are too few to tell, and a false link needs those of both.
+    return together | (evidence > tuned.SWING_SCORE * np.sqrt(len(tuned.SWINGS) * len(levels)))
+
+
+def common_series(series: SeriesSet) -> Array:
+    """Mark the series that are the same in all groups, but for each one's level and unit."""
+    timeline = series.timeline
+    runs, moment = Runs(timeline.group), timeline.moment
+    common = np.zeros(len(series.names), dtype=bool)
+    for place, changes in enumerate(changes_of(series.standard[0], runs)):
+        known = changes == changes
+        changes, loadings = np.where(known, changes, 0), 1.0 * known
+        shared = (np.bincount(moment, loadings) > 1)[moment]
+        total, left = changes**2 @ shared, np.inf
+        # Units that differ take a few rounds; any other series stops gaining after the first.
+        while total > 0:
+            factor = np.bincount(moment, loadings * changes)
+            factor = (factor / (np.bincount(moment, loadings**2) + 1e-300))[moment] * known
+            slopes = runs.sums(factor * changes) / (runs.sums(factor**2) + 1e-300)
+            loadings = runs.spread(slopes) * known
+            before, left = left, np.sum((changes - loadings * factor) ** 2) / total
+            if left < tuned.OWN_SHARE or left > min(before / 2, 0.2):
+                break
+        common[place] = left < tuned.OWN_SHARE
+    return common
+
+
+def views_of(series: SeriesSet) -> list[tuple[float, SeriesSet]]:
+    """Return the forms in which a question is tested, each with its share of the level.
+
+    A cause or an effect that all groups have in common is one recording, and holds no more evidence
+    than that. It is tested beside the groups' average and, as their slopes may cancel in that,
+    beside their leading contrast.
+    """
+    if not series.timeline.grouped:
+        return [(1.0, series)]
+    common = common_series(series)
+    shared = [place for place in series.causes if common[place] or common[0]]
+    if not shared:
+        return [(1.0, series)]
+    given, own = list(series.conditions[1:]), [at for at in series.causes if at not in shared]
+    views = [(1.0, series.select(0, given, own))] if own else []
+    series, runs = series.select(0, given, shared), Runs(series.timeline.group)
+    scaled = series.standard[0] * group_scales(series)
+    # Averaging a common series must give it back exactly, whichever groups are there.
+    values = np.where(common[[0, *given, *shared]], series.standard[0], scaled)
+    views.append((1.0, averaged(series, values)))
+    if (contrast := _contrast(series, scaled, runs)) is not None:
+        values = np.where(common[[0, *given, *shared]], values, values * contrast[:, None])
+        views.append((tuned.CONTRAST_WEIGHT, averaged(series, values)))
+    total = sum(weight for weight, _ in views)
+    return [(weight / total, view) for weight, view in views]
+
+
+def without_shared(series: SeriesSet) -> SeriesSet:
+    """Take out of each series what its groups share, and their own trends and scales."""
+    timeline, columns = series.timeline, (series.standard[0] * group_scales(series)).T.copy()
+    for column, together in zip(columns, move_together(columns.T, timeline), strict=True):
+        known = np.flatnonzero((column == column) & (timeline.place > 0))
+        steps = known[column[known - 1] == column[known - 1]]
+        if len(steps) > tuned.ROWS_PER_COLUMN:
+            pair, terms = (
+                column[[steps - 1, steps]],
+                PanelTerms.means(timeline.group[steps], timeline.moment[steps]),
+            )
+            fit = with_shared_terms(Regression(terms, pair), np.zeros(1, dtype=np.intp), together)
+            if fit.terms is not terms:
+                column[:], column[steps] = np.nan, fit.net[1]
+    return replace(series, values=columns.T)
+
+
+def lags_for_average(view: SeriesSet, lags: Lags) -> Lags:
+    """Choose automatic lags anew for the groups as one recording, which has far fewer rows."""
+    if not lags.scan:
+        return lags
+    order = int(automatic_orders(view, view.informative, [0])[0])
+    return replace(lags, cause=(1,), restricted=order, null=order)
+
+
+def _contrast(series: SeriesSet, scaled: Array, runs: Runs) -> Array | None:
+    """Return each row's loading on what the effect's changes share beyond their mean."""
+    terms = PanelTerms.means(series.timeline.group, series.timeline.moment).with_date_effects()
+    changes = terms.net(np.nan_to_num(changes_of(scaled[:, :1], runs)[0]))
+    if len(runs) == 2:
+        return runs.spread(np.array([1.0, -1.0])) if changes.std() > 1e-6 else None
+    factor = leading_factor(terms, changes)
+    return None if factor is None else runs.spread(runs.sums(changes * factor[terms.date]))
+
+
+def averaged(series: SeriesSet, values: Array) -> SeriesSet:
+    """Chain the groups' mean changes, so that one that enters or leaves causes no jump."""
+    timeline, moment, runs = series.timeline, series.timeline.moment, Runs(series.timeline.group)
+    seen, bridged = changes_of(values, runs), changes_of(carried_forward(values, series), runs)
+    # A change across a gap serves only where no group saw that step.
+    weights = (seen == seen) + 1e-9 * (bridged == bridged)
+    columns = [
+        np.where(
+            np.bincount(moment, level == level) > 0,
+            np.cumsum(
+                np.bincount(moment, weight * change) / (np.bincount(moment, weight) + 1e-300)
+            ),
+            np.nan,
+        )
+        for level, change, weight in zip(values.T, np.nan_to_num(bridged), weights, strict=True)
+    ]
+    first = np.unique(moment, return_index=True)[1]
+    times = timeline.calendar[1] if timeline.shares_dates else None
+    return replace(
+        series,
+        values=np.column_stack(columns),
+        controls={name: each[first] for name, each in series.controls.items() if name},
+        timeline=Timeline(
+            np.arange(len(first)), 0 * first, [None], times, False, (), timeline.zone
+        ),
+    )

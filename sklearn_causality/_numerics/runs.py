@@ -1,0 +1,141 @@
+"""Sums and projections within many runs of consecutive rows, all at once.
+
+Arrays are [..., row], so that each column lies together in memory.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.groups import group_bounds
+
+# A column with less than this sum of squares so far says nothing of its coefficient yet.
+_UNSEEN = 1e-9
+
+
+class Runs:
+    """The rows of each group, from a non-decreasing code for each row."""
+
+    def __init__(self, group: Array) -> None:
+        self.starts, self.sizes = group_bounds(group)
+        self.n_rows = len(group)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def sums(self, values: Array) -> Array:
+        """Sum each run."""
+        return np.add.reduceat(values, self.starts, axis=-1)
+
+    def spread(self, values: Array) -> Array:
+        """Give each row the value of its run."""
+        return values.repeat(self.sizes, axis=-1)
+
+    def earlier(self, values: Array) -> Array:
+        """Sum the earlier rows of each row's run."""
+        moved = np.empty_like(values)
+        moved[..., 1:], moved[..., 0] = values[..., :-1], 0.0
+        # Emptying the sum at each start keeps the rounding of one run out of the next.
+        moved[..., self.starts[1:]] -= self.sums(values)[..., :-1]
+        return moved.cumsum(axis=-1, out=moved)
+
+    def net_of(self, column: Array, values: Array) -> Array:
+        """Take out of ``values`` a column that has unit length in each run."""
+        fit = self.spread(self.sums(column * values))
+        fit *= column
+        return np.subtract(values, fit, out=fit)
+
+    def unit(self, column: Array, floor: float | Array = _UNSEEN) -> Array:
+        """Scale a column to unit length in each run, or to 0 where it is below ``floor``."""
+        squares = self.sums(column * column)
+        return column * self.spread(np.where(squares > floor, squares, np.inf) ** -0.5)
+
+    @cached_property
+    def _alike(self) -> list[Array]:
+        order = np.argsort(self.sizes, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(self.sizes[order])) + 1)
+
+    def blocks(self, values: Array) -> Iterator[tuple[Array, Array]]:
+        """Yield the runs of each length, and their values as [..., run, step]."""
+        for runs in self._alike:
+            if len(runs) == len(self):
+                yield runs, values.reshape(*values.shape[:-1], len(runs), -1)
+            else:
+                yield runs, values[..., self.starts[runs, None] + np.arange(self.sizes[runs[0]])]
+
+    def products(self, left: Array, right: Array) -> Array:
+        """Multiply two sets of columns within each run: [run, left column, right column]."""
+        products = np.empty((len(self), len(left), len(right)))
+        for (runs, one), (_, other) in zip(self.blocks(left), self.blocks(right), strict=True):
+            products[runs] = one.transpose(1, 0, 2) @ other.transpose(1, 2, 0)
+        return products
+
+    def combine(self, weights: Array, columns: Array) -> Array:
+        """Mix columns with each run's own weights, [run, result, column]."""
+        mixed = np.empty((weights.shape[1], self.n_rows))
+        for (runs, block), (_, rows) in zip(
+            self.blocks(columns), self.blocks(np.arange(self.n_rows)), strict=True
+        ):
+            part = (weights[runs] @ block.transpose(1, 0, 2)).transpose(1, 0, 2)
+            if len(runs) == len(self):
+                return part.reshape(mixed.shape)
+            mixed[:, rows] = part
+        return mixed
+
+
+class Recursion(NamedTuple):
+    """Takes one column out of others with a coefficient from each run's earlier or later rows only.
+
+    These are recursive residuals (Brown, Durbin and Evans, 1975): white noise stays white.
+    """
+
+    runs: Runs
+    column: Array
+    own: Array
+    other: Array
+
+    @classmethod
+    def of(cls, runs: Runs, column: Array, later: bool) -> "Recursion":
+        """Prepare to remove ``column``, as the earlier rows fit it or the ``later`` ones."""
+        squares = column * column
+        seen = runs.earlier(squares)
+        if later:
+            seen = runs.spread(runs.sums(squares)) - seen - squares
+        seen = np.maximum(seen, 0) + _UNSEEN
+        scale = (seen * (seen + squares)) ** -0.5
+        return cls(runs, column, seen * scale, column * scale)
+
+    def backward(self, values: Array) -> Array:
+        """Return each row less its fit from the earlier ones."""
+        return self._triangle(values, self.column, self.other)
+
+    def forward(self, values: Array) -> Array:
+        """Return each row less its fit from the later ones."""
+        products = self.column * values
+        later = self.runs.spread(self.runs.sums(products)) - self.runs.earlier(products) - products
+        return self.own * values - self.other * later
+
+    def forward_transposed(self, values: Array) -> Array:
+        """Return what, times any errors, equals ``values`` times their :meth:`forward` form."""
+        return self._triangle(values, self.other, self.column)
+
+    def _triangle(self, values: Array, inner: Array, outer: Array) -> Array:
+        fit = self.runs.earlier(inner * values)
+        fit *= outer
+        return np.subtract(self.own * values, fit, out=fit)
+
+
+def recursions(runs: Runs, columns: Array, later: bool) -> list[Recursion]:
+    """Prepare to remove several columns, each in the form in which the earlier steps leave it."""
+    steps: list[Recursion] = []
+    while len(columns):
+        steps.append(Recursion.of(runs, columns[0], later))
+        columns = columns[1:]
+        if len(columns):
+            columns = (steps[-1].forward if later else steps[-1].backward)(columns)
+            # What is left of a column that the others span is the ridge's doing.
+            columns *= runs.spread(runs.sums(columns * columns) > 1e3 * _UNSEEN)
+    return steps
