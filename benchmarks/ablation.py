@@ -26,20 +26,13 @@ from scipy.signal import lfilter
 from sklearn.utils import Bunch
 
 from sklearn_causality import HSNCIC, Geweke
-from sklearn_causality.datasets import INGREDIENTS, make_random_system, make_system
+from sklearn_causality.datasets import INGREDIENTS, make_panel, make_random_system, make_system
 
 NEVER = 1e9
 
 
 def nothing(*_):
     return ()
-
-
-def long_groups(seed):
-    group = np.arange(600) // 300
-    values = make_system("wavy_driver", 600, random_state=seed).data + 5 * group[:, None]
-    roles = {"cause": 0, "effect": 1, "given": 2, "groups": 3}
-    return Bunch(data=np.column_stack([values, group]), roles=roles)
 
 
 def echo(weights, seed):
@@ -90,6 +83,9 @@ def parts():
     def on(*names, n=None):
         return {name: named(name, n) for name in names}
 
+    def panels(name):
+        return {name: lambda seed: make_panel(name, random_state=seed)}
+
     random = {"random": drawn(without=["nonlinear_driver"])}
     for part, off, systems in (
         ("far lags", constants(FAR_SHARE=0.03), on("period_52")),
@@ -121,6 +117,9 @@ def parts():
             random | {"faint lag": partial(echo, [0.5, 0, 0.15])},
         ),
         ("check of the order", constants(CHECKED_LAGS=0), {"late driver": late_driver}),
+        ("groups' loadings", constants(MOST_FACTORS=0), panels("business_cycle")),
+        ("groups' slopes", constants(MOST_OWN_SLOPES=0), panels("own_dynamics")),
+        ("groups' instruments", constants(ENDOGENEITY_CHARGE=0), panels("own_dynamics")),
     ):
         yield part, off, Geweke, 4 if part == "variance prior" else 2, systems, 1000
     yield (
@@ -139,7 +138,7 @@ def parts():
         ("terms of the cause", constants(CAUSE_TERM_LEVEL=1e-200), {"faint driver": faint_driver}),
         ("finer curves", {"basis_search.BasisSearch.refine_curves": nothing}, drivers),
         ("kernels", constants(KERNEL_CHARGE=NEVER), drivers),
-        ("groups' offsets", {"null_model.are_short": bool_true}, {"long groups": long_groups}),
+        ("groups' curves", constants(MOST_OWN_CURVES=0), panels("wavy_driver")),
         ("chosen columns' variance", constants(CHOSEN_COLUMN_EXCESS=0), on("product_driver")),
         ("slow level", {"null_rows.without_slow_level": unchanged}, on("walks")),
     ):
@@ -178,10 +177,6 @@ def no_bias(design, coefficients, covariance, *_):
 
 def unchanged(columns, group):
     return columns
-
-
-def bool_true(*_):
-    return True
 
 
 def one(*_):

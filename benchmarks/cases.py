@@ -29,7 +29,7 @@ ROWS = {
     "delayed_with_gaps": 1000,
     "two_lags_together": 300,
 }
-REFUSALS = ("random walks", "groups are short", "almost exactly", "Too few rows")
+REFUSALS = ("random walks", "almost exactly", "Too few rows")
 
 
 def named(name, n=None):

@@ -41,11 +41,16 @@ from sklearn_causality import (
     TransferEntropy,
 )
 from sklearn_causality.datasets import (
+    ALTERNATIVE_PANELS,
     AWKWARD_ALTERNATIVE_SYSTEMS,
     AWKWARD_NULL_SYSTEMS,
     INGREDIENTS,
     MARKOV_SYSTEMS,
+    NULL_PANELS,
     NULL_SYSTEMS,
+    PANEL_INGREDIENTS,
+    make_panel,
+    make_random_panel,
     make_sparse_var,
     make_system,
 )
@@ -131,6 +136,50 @@ def random_rows():
     yield "HSNCIC and entropy", DISTRIBUTION, drawn(without=["volatility"]), "auto", 2000
 
 
+def panels(names):
+    return {name: partial(panel, name) for name in names}
+
+
+def panel(name, seed):
+    return make_panel(name, random_state=seed)
+
+
+def random_panel(without, most_rows, seed):
+    """Draw the size as the generator does, but again while it is past ``most_rows``."""
+    sizes = np.exp(np.random.default_rng(seed).uniform(np.log([2, 6]), np.log(501), (99, 2)))
+    size = next(each for each in sizes.astype(int) if each.prod() <= most_rows)
+    kept = [name for name in PANEL_INGREDIENTS if name != without]
+    return make_random_panel(None, *size, ingredients=kept, random_state=seed)
+
+
+def random_panel_rows():
+    linear = partial(random_panel, "nonlinear_driver", 500**2)
+    yield "Geweke", Geweke, linear, "auto", 2000
+    yield "Geweke", Geweke, linear, 2, 1000
+    yield "KernelGeweke", KERNEL, partial(random_panel, None, 10_000), "auto", 1000
+    yield (
+        "HSNCIC and entropy",
+        DISTRIBUTION,
+        partial(random_panel, "volatility", 10_000),
+        "auto",
+        600,
+    )
+
+
+def panel_rows():
+    linear = panels(name for name in NULL_PANELS if name != "wavy_driver")
+    yield "Geweke", Geweke, linear, "auto", 1000
+    yield "Geweke", Geweke, linear, 2, 1000
+    yield "KernelGeweke", KERNEL, panels(NULL_PANELS), "auto", 400
+    yield "HSNCIC and entropy", DISTRIBUTION, panels(NULL_PANELS), "auto", 200
+
+
+def panel_power_rows():
+    yield "Geweke", Geweke, panels(ALTERNATIVE_PANELS[:-1]), "auto", 1000
+    yield "KernelGeweke", KERNEL, panels(ALTERNATIVE_PANELS), "auto", 200
+    yield "HSNCIC and entropy", DISTRIBUTION, panels(ALTERNATIVE_PANELS), "auto", 100
+
+
 def level_rows():
     """Yield (label, estimator from roles, systems, lags, runs)."""
     steady = [name for name in NULLS if name != "shared_volatility"]
@@ -210,6 +259,13 @@ def discoveries(network, system, seed):
     return (found & ~truth.graph).sum() / max(found.sum(), 1), found[truth.graph].mean()
 
 
+def with_ingredients(make, system, lags, seed):
+    """Return one run's p-value, and then whether it had each ingredient."""
+    sample = system(seed)
+    drawn = [name in sample.get("ingredients", ()) for name in PANEL_INGREDIENTS]
+    return pvalue(make, lambda _: sample, lags, seed), *drawn
+
+
 def cell(name, pvalues, bounded=True):
     rate, refused = np.mean(pvalues <= LEVEL), np.isnan(pvalues).mean()
     missed = bounded and rate > LEVEL + 3.6 * np.sqrt(0.0475 / len(pvalues))
@@ -229,6 +285,7 @@ def main():
         return all(word in title for word in options.words)
 
     rows = [("random", *row) for row in random_rows()]
+    rows += [("random panels", *row) for row in random_panel_rows()]
     if options.real:
         import pandas as pd
 
@@ -244,16 +301,19 @@ def main():
         ]
     for kind, label, make, system, lags, runs in rows:
         if wanted(title := f"{kind}: {label}, lags={lags}"):
-            pvalues = repeat(options, partial(pvalue, make, system, lags), runs)
-            drawn_for = [system(seed).get("ingredients", ()) for seed in seeds(options, runs)]
-            having = {name: [name in each for each in drawn_for] for name in INGREDIENTS}
+            outcomes = repeat(options, partial(with_ingredients, make, system, lags), runs)
+            pvalues, having = (
+                outcomes[:, 0],
+                dict(zip(PANEL_INGREDIENTS, outcomes.T[1:] > 0, strict=True)),
+            )
             cells = [cell("all", pvalues), f"at level 0.01 {100 * np.mean(pvalues <= 0.01):.1f}"]
             cells += [cell(name, pvalues[runs]) for name, runs in having.items() if any(runs)]
             print(f"{title}, {len(pvalues)} runs: {', '.join(cells)}", flush=True)
-    for kind, table in (("power", power_rows), ("level", level_rows), ("analysis", analysis_rows)):
+    tables = {"power": power_rows, "level": level_rows, "analysis": analysis_rows}
+    for kind, table in (tables | {"panels": panel_rows, "panel power": panel_power_rows}).items():
         for label, make, systems, lags, runs in table():
             if wanted(title := f"{kind}: {label}, lags={lags}"):
-                bounded = kind != "power" and "no target" not in label
+                bounded = "power" not in kind and "no target" not in label
                 cells = [
                     cell(name, repeat(options, partial(pvalue, make, system, lags), runs), bounded)
                     for name, system in systems.items()

@@ -23,7 +23,7 @@ from sklearn_causality.measures._predictive import PredictiveCausality
 from sklearn_causality.measures._spectral_geweke import SpectralGeweke
 from sklearn_causality.measures._transfer_entropy import TransferEntropy
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "HSIC",
     "HSNCIC",

@@ -229,7 +229,7 @@ CLEAR_EVIDENCE = 3.0
 CENTRING_GAIN = 4.0
 # The nonlinear screen, which has no such charge, reaches back one lag for this many steps.
 ROWS_PER_SCREENED_LAG = 7
-# The log of a mean of m squared changes has about this variance over m, with mild tails.
+# The log of a mean of m squared innovations has about this variance over m, with mild tails.
 LOG_SCALE_NOISE = 3.0
 # The difference of a group's halves understates the doubt about its mean by up to this factor.
 MEAN_NOISE_EXCESS = 1.5
@@ -241,13 +241,18 @@ CONTRAST_WEIGHT = 0.4
 # The z-score for which a shared or a group's own term enters. It is low, as a needless term costs
 # only power. Gains must pass a tenth more than chance, or many groups would prove any trifle.
 SHARED_SCORE, GAIN_MARGIN = 2.5, 1.1
-# Changes have a memory of their own, which widens their z-score.
-CHANGE_SCORE = 3.5
+# Changes have a memory of their own, which widens their z-score. Loadings on the errors' mean need
+# the second, over the groups' rows, more: with few dates a z-score has a long tail.
+CHANGE_SCORE, LOADING_SCORE = 3.5, 18.0
 # Up to this many groups, the errors may hide what the levels show in these numbers of stretches.
 # Two groups can agree only in their signs, so the z-score is lower still.
 FEW_GROUPS, SWINGS, SWING_SCORE = 24, (3, 8), 1.5
-# A principal component must pass the edge of noise by this factor; there are at most this many.
-FACTOR_MARGIN, MOST_FACTORS = 1.03, 4
+# A principal component must reach this share of the edge of noise, which chance does in a few
+# panels in a hundred. There are at most this many.
+FACTOR_MARGIN, MOST_FACTORS = 0.95, 4
+# Centring leaves memory in the errors: a component that is this much over the groups' rows larger.
+# Given loadings gain a fifth of that.
+SHORT_MARGIN = 7.0
 # The groups may differ in this many of the most recent slopes, by what exceeds chance by this
 # z-score. Their variance is taken as this much larger, so that shrinking leaves little unfitted.
 MOST_OWN_SLOPES, SLOPE_SCORE, SLOPE_EXCESS = 12, 1.0, 3.0
@@ -268,13 +273,15 @@ PANEL_CHECKED_LAGS, PANEL_ORDER_CHARGE, CHECKED_SHARE, MOST_PANEL_FAR_LAGS = 2, 
 # Groups are screened for far lags from this many steps on, and searched for their own terms from
 # this many. Shorter ones cannot tell those from their near lags.
 FEWEST_SCREENED_STEPS, FEWEST_OWN_STEPS = 16, 40
-# Pooled lags hide half of a shift's gain and a little of a cycle's, so these start a search.
-SUSPECT_SHIFT, SUSPECT_CYCLE = 6.0, 3.0
+# A group is searched if a shift's chi-square, or a cycle's or a far lag's beyond 2 ln(rows), passes
+# these by 2 ln(groups), which chance does in a tenth of panels.
+SUSPECT_SHIFT, SUSPECT_CYCLE, SUSPECT_FAR_LAG = 9.0, 7.0, 4.0
 # The squared bias of a pooled autocorrelation, in (groups / rows)².
 FAR_DOUBT = 0.5
-# The search starts with this many groups, and doubles while this share of them has terms: twice
-# what chance gives.
-FIRST_SEARCHED, FRUITFUL_SHARE = 4, 0.3
+# Lags that pass less than this share of some frequency hide five sixths of a term's gain. Then this
+# many ordinary groups are searched too, and twice as many while more than this share has terms,
+# which is three times what chance gives.
+HIDING_RESPONSE, FIRST_SEARCHED, FRUITFUL_SHARE = 0.4, 3, 0.4
 # The level's shares for a common slope, slopes that differ, and a link in one group. The first
 # needs nearly all, as the others are for strong links only.
 PANEL_SHARES = (0.85, 0.12, 0.03)

@@ -66,25 +66,29 @@ def generous_orders(history: History, targets: Array, owners: list[int]) -> Arra
     """
     past, most, n_series = history.past, history.order, history.present.shape[1]
     n_rows = len(past)
-    # Centring groups makes each of a series' own lags gain about this share of its errors.
-    faked = np.full(len(owners), tuned.CENTRING_GAIN * ((history.n_groups - 1) / n_rows) ** 2)
     gram, cross, totals = past.T @ past, past.T @ targets, sum_of_squares(targets)
     kept, weights = whitener(gram)
-    gains = weights.T @ cross
-    if history.date is not None:
-        faked += 2 * (_design_effect(history.date, targets - past @ (weights @ gains)) - 1) / n_rows
-    orders = _aic_orders(gains, kept // n_series + 1, totals, n_rows, most, faked)
-
+    gains, lags = weights.T @ cross, kept // n_series + 1
     noise = np.maximum(totals - sum_of_squares(gains), NEGLIGIBLE * n_rows) / (n_rows - len(kept))
+    # Centring groups makes each own lag gain this chi-square, and the lags of an echo a quarter.
+    faked = tuned.CENTRING_GAIN * (history.n_groups - 1) ** 2 / n_rows
+    credit = faked * np.where((kept % n_series)[:, None] == owners, 1, 0.25)
+    worth = np.ones(len(owners))
+    if history.date is not None:
+        worth /= _design_effect(history.date, targets - past @ (weights @ gains))
+    orders = _aic_orders(gains**2, credit * noise, worth, lags, totals, n_rows, most)
+
     squared_t = (weights @ gains)[kept] ** 2 / np.outer(sum_of_squares(weights[kept].T), noise)
-    clear = squared_t > 2 * np.log(past.shape[1]) + tuned.CLEAR_LAG_CHARGE + 2 * faked * n_rows
-    orders = np.maximum(orders, (clear * (kept // n_series + 1)[:, None]).max(axis=0, initial=0))
+    clear = (squared_t - 2 * credit) * worth > 2 * np.log(past.shape[1]) + tuned.CLEAR_LAG_CHARGE
+    orders = np.maximum(orders, (clear * lags[:, None]).max(axis=0, initial=0))
 
     for target, owner in enumerate(owners):
         own = slice(owner, None, n_series)
         kept, weights = whitener(gram[own, own])
-        gains = weights.T @ cross[own, target, None]
-        own_order = _aic_orders(gains, kept + 1, totals[target], n_rows, most, faked[target])[0]
+        gains = (weights.T @ cross[own, target, None]) ** 2
+        own_order = _aic_orders(
+            gains, faked * noise[target], worth[target], kept + 1, totals[target], n_rows, most
+        )[0]
         orders[target] = max(orders[target], own_order)
     return with_margin(orders, history)
 
@@ -105,14 +109,14 @@ def with_margin(orders: Array, history: History) -> Array:
 
 
 def _aic_orders(
-    gains: Array, lags: Array, totals: Array, n_rows: int, most: int, faked: Array
+    gains: Array, faked: Array, worth: Array, lags: Array, totals: Array, n_rows: int, most: int
 ) -> Array:
+    """Choose by the columns' ``gains`` less what is ``faked``; a row counts as ``worth``."""
     within = lags <= np.arange(1, most + 1)[:, None]
-    errors = np.maximum(totals - within @ gains**2, NEGLIGIBLE * n_rows)
+    errors = np.maximum(totals - within @ np.maximum(gains - faked, 0), NEGLIGIBLE * n_rows)
     sizes = within.sum(axis=1, keepdims=True) + 1
     penalty = 2 * sizes * n_rows / np.maximum(n_rows - sizes - 1, 1)
-    penalty += faked * n_rows * np.arange(most)[:, None]
-    return (n_rows * np.log(errors) + penalty).argmin(axis=0) + 1
+    return (worth * n_rows * np.log(errors) + penalty).argmin(axis=0) + 1
 
 
 def bic_order(errors: Array, sizes: Array, n_rows: int | Array) -> Array:

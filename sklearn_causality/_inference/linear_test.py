@@ -63,8 +63,11 @@ class ScoredQuestion(NamedTuple):
 
 def score_question(checked: CheckedSeries, lags: Lags) -> ScoredQuestion | None:
     """Check a question's null model and score its cause; None if that cannot add anything."""
+    tested = Roles.of(checked.series, lags).tested(lags)
+    if not tested or checked.series.constant[0]:
+        return None
     checked, fit = fit_of_question(checked, lags)
-    design, tested = fit.design, Roles.of(checked.series, lags).tested(lags)
+    design = fit.design
     first = design.width - len(design.sources) + design.sources.index(tested[0])
     block = fit.kept[fit.kept >= first]
     columns = block[block < first + len(tested)]

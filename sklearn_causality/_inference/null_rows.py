@@ -54,8 +54,6 @@ class NullRows:
 def null_rows(series: SeriesSet, lags: Lags) -> NullRows | None:
     """Check the linear null model and build its rows; None if the cause cannot add anything."""
     question, checked = series.question(lags.for_test()), CheckedSeries.of(series)
-    if not question.tested or series.constant[0]:
-        return None
     scored = score_question(checked, lags)
     if scored is None:
         refuse_too_smooth(checked, lags, [0])

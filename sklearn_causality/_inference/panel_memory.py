@@ -10,12 +10,12 @@ from scipy import fft
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.checked_series import CheckedSeries, surcharge
 from sklearn_causality._inference.describe import describe_time
+from sklearn_causality._inference.linear_fit import Design, column_gains
 from sklearn_causality._inference.own_charges import Charges
 from sklearn_causality._inference.own_model import OwnModel, own_models
 from sklearn_causality._inference.own_screen import LINE, OwnRows
 from sklearn_causality._inference.panel_fit import PanelFit
 from sklearn_causality._inference.panel_series import averaged
-from sklearn_causality._inference.panel_terms import PanelTerms
 from sklearn_causality._inference.terms import NO_MEMORY, time_columns
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._tables.timeline import Timeline
@@ -27,7 +27,7 @@ class ErrorScreen:
     Attributes
     ----------
     suspicion : ndarray of shape (n_groups,)
-        By how much each group's likeliest shift, cycle or far lag exceeds a part of its charge.
+        By how much each group's best shift, cycle or far lag exceeds chance; -inf if it is short.
     """
 
     def __init__(self, fit: PanelFit, steps: Array) -> None:
@@ -68,7 +68,7 @@ class ErrorScreen:
             [
                 shifts.max(axis=1) - tuned.SUSPECT_SHIFT,
                 2 * power.max(axis=1) / counts[:, 0] - bar - tuned.SUSPECT_CYCLE,
-                (products[:, 2:] ** 2).max(axis=1) / counts[:, 0] - bar,
+                (products[:, 2:] ** 2).max(axis=1) / counts[:, 0] - bar - tuned.SUSPECT_FAR_LAG,
             ],
             axis=0,
         )
@@ -116,39 +116,52 @@ def shared_time(checked: CheckedSeries) -> list[OwnTerms]:
 
 
 def own_terms(
-    checked: CheckedSeries, terms: PanelTerms, places: list[int], steps: Array, suspicion: Array
+    checked: CheckedSeries, design: Design, fit: PanelFit, suspicion: Array
 ) -> list[OwnTerms]:
     """Search the own models of long groups, beyond what they share.
 
-    The most suspect groups come first, and the search goes on while it finds terms.
+    Those whose errors are suspect are searched. So are a few ordinary ones, if the lags could have
+    hidden their terms; where those have some too, the search goes on through the rest.
     """
-    runs, ranked = terms.runs, np.argsort(-suspicion)
-    if suspicion[ranked[0]] <= 0:
+    terms, steps, long = fit.terms, design.steps, np.flatnonzero(np.isfinite(suspicion))
+    runs, suspect = terms.runs, suspicion[long] > 2 * np.log(len(suspicion))
+    rest = long[~suspect] if len(long) and _lags_can_hide(design, fit) else long[:0]
+    if not len(rest) and not suspect.any():
         return []
-    ranked, values = ranked[np.isfinite(suspicion[ranked])], checked.filled[steps][:, places].T
-    known = ~np.isnan(values)
-    values = np.where(known, terms.net(np.nan_to_num(values)), np.nan)
-    timeline, found = checked.series.timeline, []
+    values = checked.filled.T[design.places].take(steps, axis=1)
+    values = np.where(values == values, terms.net(np.nan_to_num(values)), np.nan)
+
+    def search(groups: Array) -> list[tuple[Array, list[OwnModel]]]:
+        parts = [slice(runs.starts[at], runs.starts[at] + runs.sizes[at]) for at in groups]
+        models = _own_models([(values[:, part], steps[part]) for part in parts]) if parts else []
+        return [(steps[part], own) for part, own in zip(parts, models, strict=True) if _need(own)]
+
+    found = search(long[suspect])
+    rest = rest[np.argsort(np.abs(suspicion[rest] - np.median(suspicion[long])))]
     done, size = 0, tuned.FIRST_SEARCHED
-    while done < len(ranked):
-        batch = ranked[done : done + size]
-        parts = [
-            slice(*bounds)
-            for bounds in zip(runs.starts[batch], (runs.starts + runs.sizes)[batch], strict=True)
-        ]
-        models = _own_models([(values[:, part], steps[part]) for part in parts])
-        needy = [
-            (steps[part], own)
-            for part, own in zip(parts, models, strict=True)
-            if own[0].time
-            or own[0].memory != NO_MEMORY
-            or any({*each.time} - {LINE} for each in own)
-        ]
-        found += needy
-        if len(needy) < tuned.FRUITFUL_SHARE * len(batch):
+    while len(batch := rest[done : done + size]):
+        needy = search(batch)
+        if len(needy) <= tuned.FRUITFUL_SHARE * len(batch):
             break
-        done, size = done + size, 2 * size
-    return [_laid_out(found, np.nan_to_num(checked.filled[:, 0]), timeline)] if found else []
+        found, done, size = found + needy, done + size, 2 * size
+    effect = np.nan_to_num(checked.filled[:, 0])
+    return [_laid_out(found, effect, checked.series.timeline)] if found else []
+
+
+def _lags_can_hide(design: Design, fit: PanelFit) -> bool:
+    """Tell whether the effect's own lags nearly cancel some frequency, such as a shift's."""
+    slopes = -fit.pooled.contrast[design.n_fixed : -1]
+    own = np.flatnonzero(design.owners[: len(slopes)] == 0)
+    turn = np.exp(-1j * np.linspace(0, np.pi, tuned.CROWD_FREQUENCIES))
+    response = 1 - slopes[own] @ column_gains(
+        design.lags[own, None], design.decays[own, None], turn
+    )
+    return bool(np.abs(response).min() < tuned.HIDING_RESPONSE)
+
+
+def _need(models: list[OwnModel]) -> bool:
+    """Tell whether a group's series need more than near lags and a trend."""
+    return models[0].memory != NO_MEMORY or any({*each.time} - {LINE} for each in models)
 
 
 def _own_models(groups: list[tuple[Array, Array]]) -> list[list[OwnModel]]:

@@ -11,7 +11,7 @@ from sklearn_causality._inference.links import Link
 from sklearn_causality._inference.null_model import NullModel, fit_null_model
 from sklearn_causality._inference.panel_fit import PanelFit
 from sklearn_causality._inference.panel_null import PanelNull, panel_null
-from sklearn_causality._inference.panel_search import Regression, agreement, with_factors
+from sklearn_causality._inference.panel_search import Regression, with_factors
 from sklearn_causality._inference.panel_series import chance_offsets
 from sklearn_causality._inference.panel_terms import PanelTerms
 from sklearn_causality._inference.panel_test import (
@@ -100,8 +100,7 @@ class NonlinearPanel:
         own = PanelTerms.means(self.rows.group[kept], terms.date[kept])
         for shape in self.basis.aspect.tested(terms.forward(mean.errors)[kept]).T[1:]:
             plain = Regression(own, np.vstack([mean.pooled.columns[:-1, kept], shape]))
-            together = agreement(plain.scaled, own.date) > tuned.SHARED_SCORE
-            yield PanelFit(with_factors(plain, together), mean.n_fixed, mean.varying[:0]), kept, 0.0
+            yield PanelFit(with_factors(plain), mean.n_fixed, mean.varying[:0]), kept, 0.0
 
 
 def nonlinear_panel(series: SeriesSet, lags: Lags, aspect: Aspect) -> NonlinearPanel | None:

@@ -31,11 +31,14 @@ class PanelNull:
 
     Attributes
     ----------
+    scales : ndarray of shape (n_rows, n_series)
+        What the standardised series were multiplied by.
     endogeneity : float
         The largest share of another series' innovations that the effect's past and present explain.
     """
 
     checked: CheckedSeries
+    scales: Array
     design: Design
     fit: PanelFit
     cause: Array
@@ -46,11 +49,6 @@ class PanelNull:
     def exogeneity(self) -> float:
         """The weight that keeps the bias of the plain columns to a fraction of a score's noise."""
         return 1 / (1 + tuned.ENDOGENEITY_CHARGE * self.fit.terms.n_own * self.endogeneity)
-
-    @cached_property
-    def scales(self) -> Array:
-        """What the standardised series were multiplied by, [row, series]."""
-        return group_scales(self.checked.series)
 
     @cached_property
     def screen(self) -> ErrorScreen:
@@ -67,14 +65,15 @@ class PanelNull:
 
 def panel_null(series: SeriesSet, lags: Lags) -> PanelNull:
     """Grow the null model of one question until its errors pass the check."""
-    checked = CheckedSeries(series, series.standard[0] * group_scales(series))
+    scales = group_scales(series)
+    checked = CheckedSeries(series, series.standard[0] * scales)
     length, order = len(series.values) // len(series.timeline.labels), lags.null
     if lags.check and not lags.scan:
         order = max(order, min(order + tuned.LAG_MARGIN, length // tuned.ROWS_PER_MARGIN_LAG))
     most = min(int(length * tuned.CHECKED_SHARE), tuned.MOST_AUTOMATIC_LAGS)
     together = move_together(checked.values, series.timeline)
     own = shared_time(checked) if lags.check and together.any() else []
-    fit = partial(_fitted, checked, lags, bool(together[0]))
+    fit = partial(_fitted, checked, scales, lags, bool(together[0]))
     fitted = fit(LinearNull(order), own)
     if not lags.check:
         return fitted
@@ -82,10 +81,9 @@ def panel_null(series: SeriesSet, lags: Lags) -> PanelNull:
     with suppress(TooFewRowsError):
         while (null := _with_far_lag(fitted)) is not None:
             fitted = fit(null, own)
-        design, suspicion = fitted.design, fitted.screen.suspicion
-        if more := own_terms(checked, fitted.fit.terms, design.places, design.steps, suspicion):
+        if more := own_terms(checked, fitted.design, fitted.fit, fitted.screen.suspicion):
             own += more
-            fitted = fit(design.null, own)
+            fitted = fit(fitted.design.null, own)
         while (order := _needed_order(fitted, most)) > (null := fitted.design.null).order:
             fitted = fit(replace(null, order=order, memory=null.memory.beyond(order)), own)
     return fitted
@@ -102,7 +100,12 @@ def _with_far_lag(fitted: PanelNull) -> LinearNull | None:
 
 
 def _fitted(
-    checked: CheckedSeries, lags: Lags, together: bool, null: LinearNull, own: list[OwnTerms]
+    checked: CheckedSeries,
+    scales: Array,
+    lags: Lags,
+    together: bool,
+    null: LinearNull,
+    own: list[OwnTerms],
 ) -> PanelNull:
     roles, timeline = Roles.of(checked.series, lags), checked.series.timeline
     sources, tested = roles.sources(lags, null.order), roles.tested(lags)
@@ -123,6 +126,7 @@ def _fitted(
     recent = design.n_fixed + np.argsort(design.lags[:n_lagged], kind="stable")
     return PanelNull(
         checked,
+        scales,
         design,
         PanelFit(pooled, design.n_fixed, recent[: tuned.MOST_OWN_SLOPES]),
         matrix[first : first + len(tested)],

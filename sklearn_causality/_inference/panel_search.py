@@ -12,7 +12,7 @@ from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.least_squares import NEGLIGIBLE, whitener
 
 # Power iterations for a factor that may not be there, and rounds of refining one that is.
-_POWER_STEPS, _REFINEMENTS = 6, 2
+_POWER_STEPS, _REFINEMENTS = 10, 2
 
 
 class Gain(NamedTuple):
@@ -88,7 +88,6 @@ def with_shared_terms(plain: Regression, own_lags: Array, together: bool) -> Reg
     ``together``, where long lags would hide that from the errors.
     """
     terms = plain.terms
-    together = together or agreement(plain.scaled, terms.date) > tuned.SHARED_SCORE
     fit, line = with_factors(plain, together), (terms.date / terms.n_dates)[None]
     if terms.length < 4:
         return fit
@@ -112,18 +111,22 @@ def agreement(values: Array, date: Array) -> float:
     return float((sums @ sums - sizes.sum()) / np.sqrt(variance))
 
 
-def with_factors(fit: Regression, together: bool) -> Regression:
-    """Take out what the errors share: at least date effects, if the groups move ``together``."""
-    runs, mean = fit.terms.runs, None
-    if together and len(runs) > 1:
-        mean = fit.terms.by_date(fit.errors) / np.maximum(fit.terms.by_date(fit.terms.slack), 1)
-        fit = fit.under(fit.terms.with_date_effects())
+def with_factors(fit: Regression, together: bool = False) -> Regression:
+    """Take out what the errors share, and date effects too if the groups move ``together``."""
+    terms, mean = fit.terms, None
+    runs, score = terms.runs, agreement(fit.scaled, terms.date)
+    if len(runs) > 1 and (together or score > tuned.SHARED_SCORE):
+        fit = fit.under(terms.with_date_effects())
+    # A loading for each group costs short ones much of their power, so it takes more evidence.
+    if score > tuned.SHARED_SCORE + tuned.LOADING_SCORE / terms.length:
+        mean = terms.by_date(fit.contrast @ fit.within) / np.maximum(terms.by_date(terms.slack), 1)
     # Each factor takes one group's worth of every date, and at least half must be left.
     for _ in range(min(tuned.MOST_FACTORS, (len(runs) + 1) // 2 - len(fit.terms.of_dates))):
         if fit.room < 1:
             break
         # Where all groups feel a shock, their mean shows it long before a principal component does.
-        if mean is not None and fit.gain(mean[None, fit.terms.date]).is_clear():
+        by_chance = 1 + tuned.SHORT_MARGIN / 5 / fit.terms.length
+        if mean is not None and fit.gain(mean[None, fit.terms.date]).is_clear(by_chance):
             fit = _with_factor(fit, mean)
         elif (factor := leading_factor(fit.terms, fit.scaled)) is not None:
             fit = _with_factor(fit, factor)
@@ -146,11 +149,14 @@ def leading_factor(terms: PanelTerms, errors: Array) -> Array | None:
         loadings /= np.sqrt(loadings @ loadings) + 1e-300
         factor = flipped @ loadings
     size, squares = factor @ factor + 1e-300, errors * errors / np.maximum(terms.slack, 0.1)
-    # Marchenko and Pastur's edge, for the groups and dates on which the component rests.
-    edge = np.sqrt(runs.sums(squares) @ loadings**2) + np.sqrt(
-        terms.by_date(squares) @ factor**2 / size
+    # Noise reaches Marchenko and Pastur's edge, for the groups and dates on which the component
+    # rests. The memory that centring leaves in short groups is a spike that can reach further.
+    across = terms.by_date(squares) @ factor**2 / size + 1e-300
+    shape = runs.sums(squares) @ loadings**2 / across
+    spike = max(tuned.SHORT_MARGIN / terms.length, np.sqrt(shape))
+    return (
+        factor if size > tuned.FACTOR_MARGIN * across * (1 + spike) * (1 + shape / spike) else None
     )
-    return factor if size > (tuned.FACTOR_MARGIN + 1 / terms.length) * edge**2 else None
 
 
 def _with_factor(fit: Regression, factor: Array) -> Regression:

@@ -35,21 +35,35 @@ def changes_of(values: Array, runs: Runs) -> Array:
 def group_scales(series: SeriesSet) -> Array:
     """Return what brings each standardised series to one scale in all groups, [row, series].
 
-    A group's scale is that of its changes, as far as the groups truly differ in it. Weights that
-    followed its noise would bias a test in short groups.
+    A group's scale is that of its innovations, as far as the groups truly differ in it. Scales that
+    followed its noise would make equal slopes unequal, and would bias a test in short groups.
     """
     values, runs = series.standard[0], Runs(series.timeline.group)
-    squares = changes_of(values, runs) ** 2
-    counts, sums = runs.sums(1.0 * (squares == squares)), runs.sums(np.fmax(squares, 0))
+    squares = _innovations(values, runs) ** 2
+    counts, sums = runs.sums(1.0 * (squares > 0)), runs.sums(squares)
     seen = sums > 1e-24 * counts
     logs = np.log(np.where(seen, sums / np.maximum(counts, 1), 1))
     n_seen = np.maximum(seen.sum(axis=1, keepdims=True), 1)
     gaps = (logs - logs.sum(axis=1, keepdims=True) / n_seen) * seen
-    noise = tuned.LOG_SCALE_NOISE / np.maximum(counts, 1)
-    true = np.maximum(np.sum((gaps**2 - noise) * seen, axis=1, keepdims=True) / n_seen, 0)
-    scales = np.exp(-gaps * true / (true + noise) / 2)
+    noise = tuned.LOG_SCALE_NOISE / np.maximum(counts.mean(axis=0), 1)
+    # Series often differ by one factor, such as a country's size, whose ratios must stay exact.
+    sizes, patterns = np.linalg.eigh(gaps @ gaps.T / len(runs))
+    chance = noise.mean() * (1 + np.sqrt(len(gaps) / len(runs))) ** 2
+    true = np.maximum(sizes - chance, 0)[:, None]
+    scales = np.exp(-patterns @ (patterns.T @ gaps * true / (true + noise)) / 2)
     variances = np.vecdot(runs.sums(np.fmax(values.T**2, 0)), scales**2) / runs.n_rows
     return runs.spread(scales / np.sqrt(np.where(variances > 0, variances, 1))[:, None]).T
+
+
+def _innovations(values: Array, runs: Runs) -> Array:
+    """Return the errors of each series' pooled autoregression of order 2; 0 where there is none."""
+    changes = changes_of(values, runs)
+    columns = np.zeros((len(changes), 3, changes.shape[1]))
+    columns[:, 0, 1:], columns[:, 1, 1:], columns[:, 2] = values.T[:, :-1], changes[:, :-1], changes
+    np.copyto(columns, 0.0, where=np.isnan(columns[:, 1:2] + columns[:, 2:]))
+    grams = columns @ columns.transpose(0, 2, 1)
+    slopes = np.linalg.pinv(grams[:, :2, :2], hermitian=True) @ grams[:, :2, 2:]
+    return columns[:, 2] - (slopes.transpose(0, 2, 1) @ columns[:, :2])[:, 0]
 
 
 def chance_offsets(series: SeriesSet) -> Array:
@@ -88,15 +102,17 @@ def move_together(values: Array, timeline: Timeline) -> Array:
     return together | (evidence > tuned.SWING_SCORE * np.sqrt(len(tuned.SWINGS) * len(levels)))
 
 
-def common_series(series: SeriesSet) -> Array:
-    """Mark the series that are the same in all groups, but for each one's level and unit."""
+def common_series(series: SeriesSet) -> dict[int, Array]:
+    """Return the series that are the same in all groups but for level and unit, in one unit."""
     timeline = series.timeline
     runs, moment = Runs(timeline.group), timeline.moment
-    common = np.zeros(len(series.names), dtype=bool)
+    common = {}
+    # Uneven weights, in which units of opposite signs cannot cancel.
+    start = runs.spread(1 + np.sin(np.arange(len(runs)) ** 2) / 4)
     for place, changes in enumerate(changes_of(series.standard[0], runs)):
         known = changes == changes
-        changes, loadings = np.where(known, changes, 0), 1.0 * known
-        shared = (np.bincount(moment, loadings) > 1)[moment]
+        changes, loadings = np.where(known, changes, 0), start * known
+        shared = (np.bincount(moment, known) > 1)[moment]
         total, left = changes**2 @ shared, np.inf
         # Units that differ take a few rounds; any other series stops gaining after the first.
         while total > 0:
@@ -107,7 +123,9 @@ def common_series(series: SeriesSet) -> Array:
             before, left = left, np.sum((changes - loadings * factor) ** 2) / total
             if left < tuned.OWN_SHARE or left > min(before / 2, 0.2):
                 break
-        common[place] = left < tuned.OWN_SHARE
+        if left < tuned.OWN_SHARE:
+            units = np.where(np.abs(slopes) > 1e-6 * np.abs(slopes).max(), slopes, np.nan)
+            common[place] = series.standard[0][:, place] / runs.spread(units)
     return common
 
 
@@ -121,19 +139,21 @@ def views_of(series: SeriesSet) -> list[tuple[float, SeriesSet]]:
     if not series.timeline.grouped:
         return [(1.0, series)]
     common = common_series(series)
-    shared = [place for place in series.causes if common[place] or common[0]]
+    shared = [place for place in series.causes if {0, place} & {*common}]
     if not shared:
         return [(1.0, series)]
     given, own = list(series.conditions[1:]), [at for at in series.causes if at not in shared]
     views = [(1.0, series.select(0, given, own))] if own else []
-    series, runs = series.select(0, given, shared), Runs(series.timeline.group)
+    places, series = [0, *given, *shared], series.select(0, given, shared)
     scaled = series.standard[0] * group_scales(series)
-    # Averaging a common series must give it back exactly, whichever groups are there.
-    values = np.where(common[[0, *given, *shared]], series.standard[0], scaled)
-    views.append((1.0, averaged(series, values)))
-    if (contrast := _contrast(series, scaled, runs)) is not None:
-        values = np.where(common[[0, *given, *shared]], values, values * contrast[:, None])
-        views.append((tuned.CONTRAST_WEIGHT, averaged(series, values)))
+    weightings: list[tuple[float, float | Array]] = [(1.0, 1.0)]
+    if 0 not in common and (contrast := _contrast(series, scaled)) is not None:
+        weightings.append((tuned.CONTRAST_WEIGHT, contrast))
+    for weight, of_groups in weightings:
+        columns = [
+            common.get(place, own * of_groups) for place, own in zip(places, scaled.T, strict=True)
+        ]
+        views.append((weight, averaged(series, np.column_stack(columns))))
     total = sum(weight for weight, _ in views)
     return [(weight / total, view) for weight, view in views]
 
@@ -163,9 +183,10 @@ def lags_for_average(view: SeriesSet, lags: Lags) -> Lags:
     return replace(lags, cause=(1,), restricted=order, null=order)
 
 
-def _contrast(series: SeriesSet, scaled: Array, runs: Runs) -> Array | None:
+def _contrast(series: SeriesSet, scaled: Array) -> Array | None:
     """Return each row's loading on what the effect's changes share beyond their mean."""
     terms = PanelTerms.means(series.timeline.group, series.timeline.moment).with_date_effects()
+    runs = terms.runs
     changes = terms.net(np.nan_to_num(changes_of(scaled[:, :1], runs)[0]))
     if len(runs) == 2:
         return runs.spread(np.array([1.0, -1.0])) if changes.std() > 1e-6 else None

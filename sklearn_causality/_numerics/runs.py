@@ -28,6 +28,10 @@ class Runs:
 
     def sums(self, values: Array) -> Array:
         """Sum each run."""
+        if len(self._alike) == 1:
+            # A product is several times faster than a reduction over many short runs.
+            block = values.reshape(*values.shape[:-1], len(self), -1)
+            return block @ np.ones(block.shape[-1], dtype=np.result_type(values, np.float32))
         return np.add.reduceat(values, self.starts, axis=-1)
 
     def spread(self, values: Array) -> Array:
@@ -55,6 +59,8 @@ class Runs:
 
     @cached_property
     def _alike(self) -> list[Array]:
+        if self.sizes.min() == self.sizes.max():
+            return [np.arange(len(self))]
         order = np.argsort(self.sizes, kind="stable")
         return np.split(order, np.flatnonzero(np.diff(self.sizes[order])) + 1)
 

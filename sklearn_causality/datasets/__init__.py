@@ -12,6 +12,7 @@ from sklearn_causality.datasets._networks import (
     make_nonlinear_chain,
     make_sparse_var,
 )
+from sklearn_causality.datasets._panels import ALTERNATIVE_PANELS, NULL_PANELS, make_panel
 from sklearn_causality.datasets._random_panels import PANEL_INGREDIENTS, make_random_panel
 from sklearn_causality.datasets._random_systems import INGREDIENTS, make_random_system
 from sklearn_causality.datasets._systems import (
@@ -24,17 +25,20 @@ from sklearn_causality.datasets._systems import (
 )
 
 __all__ = [
+    "ALTERNATIVE_PANELS",
     "ALTERNATIVE_SYSTEMS",
     "AWKWARD_ALTERNATIVE_SYSTEMS",
     "AWKWARD_NULL_SYSTEMS",
     "INGREDIENTS",
     "MARKOV_SYSTEMS",
+    "NULL_PANELS",
     "NULL_SYSTEMS",
     "PANEL_INGREDIENTS",
     "load_us_macro",
     "make_eight_series",
     "make_lorenz96",
     "make_nonlinear_chain",
+    "make_panel",
     "make_random_panel",
     "make_random_system",
     "make_sparse_var",

@@ -137,34 +137,6 @@ def test_level_of_scans(analysis):
     assert_level_holds(lambda **roles: analysis(Geweke(**roles)), names, 100)
 
 
-def grouped_driver(name, means, seed=0):
-    group = np.arange(600) * len(means) // 600
-    X = np.column_stack([make_system(name, 600, random_state=seed).data + means[group], group])
-    return resampled(KERNEL)(cause=0, effect=1, given=2, groups=3, lags=1).fit(X)
-
-
-@pytest.mark.parametrize("name", ["common_driver", "wavy_driver"])
-def test_level_in_long_groups_with_a_nonlinear_driver(name):
-    pvalues = [grouped_driver(name, np.array([[0], [5]]), seed).pvalue_ for seed in range(20)]
-    assert np.mean(np.array(pvalues) <= 0.05) <= bound(20)
-
-
-@pytest.mark.parametrize("name", ["common_driver", "wavy_driver"])
-@pytest.mark.parametrize("spread", [0, 0.4, 5])
-def test_short_groups_with_a_nonlinear_driver_are_refused(name, spread):
-    with pytest.raises(ValueError, match="groups are short"):
-        grouped_driver(name, spread * (np.arange(30)[:, None] % 3))
-
-
-def test_short_groups_still_show_a_link():
-    system = make_system("short_panel", 966)
-    for measure in (Geweke, KERNEL):
-        assert (
-            PermutationTest(measure(cause=1, effect=0, groups=2, lags=1)).fit(system.data).pvalue_
-            < 0.01
-        )
-
-
 @pytest.mark.parametrize(("n_series", "n"), [(8, 300), (16, 80)])
 def test_false_discovery_rate(n_series, n):
     shares = []

@@ -15,7 +15,7 @@ from sklearn_causality import (
 from sklearn_causality._inference.aspects import MEAN
 from sklearn_causality._inference.constants import STRENGTHS
 from sklearn_causality._inference.null_model import NullModel
-from sklearn_causality._inference.score_test import Link, score_test
+from sklearn_causality._inference.score_test import Link, score_test, sums_of
 from sklearn_causality._numerics.device import HOST, held
 from sklearn_causality.datasets import make_system
 from sklearn_causality.preprocessing import Difference
@@ -61,8 +61,8 @@ def test_statistic_is_the_literal_bayes_factor():
     basis, features = np.linalg.qr(rng.standard_normal((300, 4)))[0], rng.standard_normal((300, 3))
     net = np.eye(300) - basis @ basis.T
     errors = net @ (rng.standard_normal(300) + 0.2 * features[:, 0])
-    null = NullModel(MEAN, held(basis), errors, errors, errors[:, None], [], False)
-    test = score_test(null, [Link(lambda rows: features.T[:, rows], 1.0)], 1.0, 1, HOST)
+    null = NullModel(MEAN, held(basis), errors, errors, errors[:, None], [])
+    test = score_test(sums_of(null, [Link(lambda rows: features.T[:, rows], 1.0)], 1, HOST), 1.0)
 
     scores = features.T @ errors
     spread = (net @ features).T * (errors**2 / net.diagonal()) @ (net @ features)

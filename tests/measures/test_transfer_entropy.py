@@ -166,5 +166,8 @@ def test_symbols_in_groups():
         return np.column_stack([rng.random((2000, 2)) < 0.2 + 0.6 * (group[:, None] % 2), group])
 
     assert PermutationTest(measure).fit(recordings(1000)).pvalue_ > 0.01
-    with pytest.raises(ValueError, match="groups are short"):
-        PermutationTest(measure).fit(recordings(20))
+    short = [PermutationTest(measure).fit(recordings(20)).pvalue_ for _ in range(10)]
+    assert np.sum(np.array(short) <= 0.05) <= 2
+    linked = recordings(20)
+    linked[1:, 1] = np.where(rng.random(1999) < 0.3, linked[:-1, 0], linked[1:, 1])
+    assert PermutationTest(measure).fit(linked).pvalue_ <= 0.01
