@@ -94,7 +94,7 @@ def parts():
         ("shifts", constants(SHIFT_CHARGE=NEVER), on("shared_shift")),
         ("cycles", constants(CYCLE_CHARGE=NEVER), on("yearly_cycle")),
         ("slow series' charge", constants(SLOW_CHARGE=0), on("endogenous_walk", "cointegration")),
-        ("bias", {"linear_test.small_sample_bias": no_bias}, on("walks", "endogenous_walk")),
+        ("bias", {"wald_test.small_sample_bias": no_bias}, on("walks", "endogenous_walk")),
         ("doubt about the bias", constants(BIAS_DOUBT=0), on("endogenous_walk")),
         ("chosen terms' bias", constants(CHOSEN_TERM_EXCESS=0), on("endogenous_walk")),
         ("slow columns' variance", constants(SLOW_EXCESS=0), on("drifting_walks") | random),

@@ -33,17 +33,25 @@ class CheckedSeries:
         The series' own models, where they have been found already.
     as_innovations : tuple of int
         The series whose ``values`` are their innovations.
+    n_asked : int
+        The number of series in a question, where that is not all the informative ones.
     """
 
     series: SeriesSet
     values: Array
     known: list[OwnModel] | None = None
     as_innovations: tuple[int, ...] = ()
+    n_asked: int = 0
 
     @classmethod
     def of(cls, series: SeriesSet) -> "CheckedSeries":
         """Start from the standardised series."""
         return cls(series, series.standard[0])
+
+    @property
+    def n_series(self) -> int:
+        """The number of series in the question."""
+        return self.n_asked or len(self.series.informative)
 
     @cached_property
     def controls(self) -> Array:
@@ -101,7 +109,7 @@ class CheckedSeries:
         rows = OwnRows(
             values.T, None if observed.all() else observed.T, timeline.place, timeline.group
         )
-        return own_models(rows, surcharge(len(self.series.informative)))
+        return own_models(rows, surcharge(self.n_series))
 
     def _remember_controls(self) -> list[bool]:
         """Tell for each series whether the controls' past is needed.
@@ -119,8 +127,7 @@ class CheckedSeries:
     @cached_property
     def innovations(self) -> Array:
         """The informative series' own errors, [series, row], with outliers drawn in."""
-        errors = [self.own[place].errors for place in self.series.informative]
-        return np.array(errors, dtype=np.float32).clip(-tuned.CLIP, tuned.CLIP)
+        return innovations_of([self.own[place] for place in self.series.informative])
 
     @cached_property
     def time(self) -> list[TimeTerm]:
@@ -136,9 +143,7 @@ class CheckedSeries:
         )
         terms: list[TimeTerm] = []
         for _, term in ranked:
-            # Cycles that stay in step to within this part of a turn are one.
-            same = tuned.SAME_CYCLE / len(self.values) * (term.kind == "cycle")
-            if not any(term.kind == kind and abs(term.value - at) <= same for kind, at in terms):
+            if not term.is_among(terms, len(self.values)):
                 terms.append(term)
         return terms
 
@@ -162,6 +167,12 @@ class CheckedSeries:
             errors = self.own[place].errors
             values[:, place] = np.where(errors == 0, np.nan, errors)
         return replace(self, values=values, known=self.own, as_innovations=places)
+
+
+def innovations_of(models: list[OwnModel]) -> Array:
+    """Return some series' own errors, [series, row], with outliers drawn in."""
+    errors = np.array([model.errors for model in models], dtype=np.float32)
+    return errors.clip(-tuned.CLIP, tuned.CLIP)
 
 
 def check_together(windows: list[SeriesSet]) -> Iterator[CheckedSeries]:

@@ -181,7 +181,7 @@ LINK_WEIGHTS = {
     "surface of two": 0.08,
     "surface of three": 0.1,
     "surface with a partner": 0.07,
-    "varying slope": 0.02,
+    "surface with partners": 0.05,
     "size": 0.3,  # only for the distribution
     "own forecast": 0.5,  # only for a regressor, which the user chose for a reason
 }
@@ -197,6 +197,8 @@ SMOOTH_BUMPS, WIGGLY_BUMPS = (4.0, 7, 0.3), (3.0, 15, 3.5)
 # A surface is a Gaussian kernel whose gamma times the columns is this: about one turn in each. Its
 # finer directions have no prior to speak of.
 SURFACE_SHARPNESS, SURFACE_TOLERANCE, SURFACE_RANK = 0.75, 0.01, 30
+# In a flow a cause acts together with several series, so one surface takes this many, more finely.
+JOINT_PARTNERS, JOINT_TOLERANCE, JOINT_RANK = 4, 0.002, 90
 LEAST_DIRECTION = 2e-3
 # Volatility that spills over fades by this much a step, as it does in daily returns.
 SIZE_DECAY = 0.8
@@ -221,6 +223,9 @@ NONLINEAR_LAG_LEVEL, GIVEN_LEVEL = 0.02, 0.3
 MOST_GIVEN_LAGS = 6
 # The log Bayes factor for which a Gaussian process adds a series: strong, on the usual scale.
 CLEAR_EVIDENCE = 3.0
+# One lag will do if that process, out of sample, leaves under this share of what the screen does in
+# sample. Chaotic flows leave a tenth to five sixths of it, and noisy systems all of it or more.
+ONE_LAG_SHARE = 0.95
 
 # ---- Panels ----
 

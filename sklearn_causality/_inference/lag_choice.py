@@ -1,6 +1,7 @@
 """Automatic lags, by a criterion that sees nonlinear links."""
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,11 +20,12 @@ from sklearn_causality._tables.series import SeriesSet
 
 
 class NeededColumns(NamedTuple):
-    """The columns that the mean needs; those and the spread's; and a nonlinear mean's errors."""
+    """The mean's columns; those and the spread's; the errors, if it is curved; their variance."""
 
     of_mean: Array
     columns: Array
     errors: Array | None
+    noise: float
 
 
 class ScreenedPast:
@@ -36,6 +38,12 @@ class ScreenedPast:
         self.lags, self.owners = history.lags[within], history.owners[within]
         self.screen = Screen(unit_columns(history.past[rows][:, within]), 1 / self.lags**2)
         self.target, self.effect, self.rows = history.present[rows, effect], effect, rows
+
+    def of(self, history: History, effect: int) -> "ScreenedPast":
+        """Turn to another series of the same history, and keep the screen's work."""
+        other = copy(self)
+        other.target, other.effect = history.present[self.rows, effect], effect
+        return other
 
     def needed(
         self, level: float, aspect: Aspect, nonlinear: bool = True, allowed: Array | None = None
@@ -62,7 +70,10 @@ class ScreenedPast:
         spread = [term for target in aspect.further_targets(errors) for term in select(target)[0]]
         curved = any(term.kind != "linear" for term in terms)
         return NeededColumns(
-            _columns_of(terms), _columns_of([*terms, *spread]), errors if curved else None
+            _columns_of(terms),
+            _columns_of([*terms, *spread]),
+            errors if curved else None,
+            float(errors.var()),
         )
 
 
@@ -83,7 +94,7 @@ def nonlinear_lags(series: SeriesSet, request: OpenLags, aspect: Aspect) -> Lags
             # Centring short groups makes every lag look significant.
             reach = min(reach, max(linear, history.length // tuned.ROWS_PER_SCREENED_LAG))
         past = ScreenedPast(history, reach, 0)
-        mean, both, errors = past.needed(tuned.NONLINEAR_LAG_LEVEL, aspect)
+        mean, both, errors, _ = past.needed(tuned.NONLINEAR_LAG_LEVEL, aspect)
         of_cause = np.isin(np.array(places)[past.owners[both]], series.causes)
         cause = int(past.lags[both][of_cause].max(initial=1))
         restricted = int(past.lags[mean].max(initial=cause))

@@ -48,10 +48,15 @@ def _count_rows(series: SeriesSet, places: list[int], order: int) -> int:
     return int(usable.sum())
 
 
-def automatic_orders(series: SeriesSet, places: list[int], effects: list[int]) -> Array:
-    """Return the null model's order for each effect, given as a position among ``places``."""
+def automatic_orders(
+    series: SeriesSet, places: list[int], effects: list[int], joining: int = 0
+) -> Array:
+    """Return the null model's order for each effect, given as a position among ``places``.
+
+    It leaves room for the lags of ``joining`` more series.
+    """
     bridged = with_gaps_bridged(series)
-    history = read_history(bridged, places, longest_order(bridged, places, len(places)))
+    history = read_history(bridged, places, longest_order(bridged, places, len(places) + joining))
     if history is None:
         return np.ones(len(effects), dtype=int)
     return generous_orders(history, history.present[:, effects], effects)

@@ -74,7 +74,7 @@ def first_null(checked: CheckedSeries, lags: Lags, effect: int, most: int) -> Li
         order = max(order, min(tuned.SMOOTHNESS_LAGS, most))
     # The terms of time may take half of the degrees of freedom that the lags leave.
     n_usable = n_rows if checked.observed is None else int(checked.observed.all(axis=1).sum())
-    n_lags = order * len(checked.series.informative) + len(own.memory.far_lags)
+    n_lags = order * checked.n_series + len(own.memory.far_lags)
     room = (n_usable - max((order, *own.memory.far_lags)) - n_lags) // 2
     widths = accumulate(1 + (term.kind == "cycle") for term in checked.time)
     steps = range(n_rows)
@@ -150,12 +150,12 @@ def _most_lags(checked: CheckedSeries, lags: Lags) -> int:
         return lags.null
     series = checked.series
     bridged = series if checked.observed is None else replace(series, values=checked.near)
-    return longest_order(bridged, series.informative, len(series.informative))
+    return longest_order(bridged, series.informative, checked.n_series)
 
 
 def _own_model_suffices(checked: CheckedSeries, null: LinearNull) -> bool:
     """Tell whether all lags are checked already: there is no given series, and own ones were."""
-    return len(checked.series.informative) == 2 and null.order >= tuned.OWN_ORDER
+    return checked.n_series == 2 and null.order >= tuned.OWN_ORDER
 
 
 def refuse_too_smooth(checked: CheckedSeries, lags: Lags, places: Sequence[int]) -> None:

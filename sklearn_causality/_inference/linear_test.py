@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from sklearn_causality._inference.checked_series import CheckedSeries
-from sklearn_causality._inference.crowding import crowding
 from sklearn_causality._inference.describe import describe_null
 from sklearn_causality._inference.linear_fit import LinearFit
 from sklearn_causality._inference.linear_null import Roles, fit_of_question, refuse_too_smooth
@@ -21,12 +20,11 @@ from sklearn_causality._inference.panel_test import panel_test
 from sklearn_causality._inference.result import NOTHING_TO_TEST, Result, cautions_of
 from sklearn_causality._inference.wald_test import (
     Scores,
+    corrections,
     describe_directions,
     leverage_weights,
     log_pvalues,
     nested_ends,
-    slow_effects,
-    small_sample_bias,
     wald,
     with_share,
 )
@@ -151,14 +149,15 @@ def block_scores(
         return (coordinates @ columns).reshape(n_blocks, width, -1).transpose(0, 2, 1)
 
     gains = by_block(fit.explained[:, targets])
-    bias, crowd = np.zeros_like(gains), np.zeros(gains.shape[:2])
-    if not unbiased:
-        covariance = (errors @ fit.errors).T / fit.dof
-        products = small_sample_bias(design, fit.coefficients, covariance, n_rows, fit.n_means)
-        bias = by_block(fit.weights.T @ products)
-        crowd = crowding(design, fit.coefficients, blocks[:, :n_tested], targets, n_rows)
+    covariance = (errors @ fit.errors).T / fit.dof
+    products, slow, crowd = corrections(
+        design, fit.coefficients, covariance, blocks[:, :n_tested], targets, n_rows
+    )
+    bias = by_block(fit.weights.T @ products)
+    if unbiased:
+        bias, crowd = 0 * bias, 0 * crowd
 
-    slack = 1 - fit.n_means / n_rows - sum_of_squares(fit.basis.T)
+    slack = 1 - 1 / n_rows - sum_of_squares(fit.basis.T)
     robust = np.empty((n_blocks, len(effects), n_tested, n_tested))
     for block, direction in enumerate(directions):
         untested = direction[n_tested:]
@@ -172,7 +171,6 @@ def block_scores(
     shapes = describe_directions(
         directions[:, None, :n_tested], design.lags[blocks[0, :n_tested] - design.n_fixed]
     )
-    slow = slow_effects(design, fit.coefficients, targets, n_rows / fit.n_means)
     return Scores(
         gains[..., :n_tested],
         bias[..., :n_tested],

@@ -14,19 +14,18 @@ import numpy as np
 
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.checked_series import CheckedSeries, check_together
-from sklearn_causality._inference.crowding import crowding
 from sklearn_causality._inference.lag_order import least_bic
 from sklearn_causality._inference.linear_fit import Design, LinearNull, build_design
 from sklearn_causality._inference.linear_null import Roles, null_of_question
 from sklearn_causality._inference.result import UntestableError
 from sklearn_causality._inference.wald_test import (
     Scores,
+    corrections,
     describe_directions,
     leverage_weights,
     log_pvalues,
     nested_ends,
     slow_effects,
-    small_sample_bias,
     wald,
 )
 from sklearn_causality._numerics.device import Array, row_slices
@@ -188,11 +187,11 @@ def _test(
     gains = explained[:, columns, 0]
     bias, coefficients = np.zeros_like(gains), fits.weights @ explained
     crowd, effect = np.zeros(len(gains)), np.array([0])
+    slow = slow_effects(design, coefficients, effect, n_rows)
     if not lags.same_time:
         block = np.arange(columns.start, stop)[None]
-        crowd = crowding(design, coefficients, block, effect, n_rows)[:, 0, 0]
         covariance = fits.unexplained[..., :1] / (n_rows - 1 - design.width)[:, None, None]
-        products = small_sample_bias(design, coefficients, covariance, n_rows, 1)
+        products, slow, crowd = corrections(design, coefficients, covariance, block, effect, n_rows)
         bias = (products.transpose(0, 2, 1) @ fits.weights[..., columns])[:, 0]
     directions = fits.directions(columns)
     variances = fits.errors(stop) ** 2 * leverage_weights(1 - fits.leverages(stop))
@@ -200,8 +199,7 @@ def _test(
     dof = n_rows - 1 - stop
     noise = (fits.unexplained[:, 0, 0] + np.sum(explained[:, stop:, 0] ** 2, axis=1)) / dof
     tested_lags = np.array([lag for _, lag in tested])
-    slow = slow_effects(design, coefficients, effect, n_rows)[:, 0]
     shapes = describe_directions(directions, tested_lags)
-    scores = Scores(gains, bias, robust, noise, dof, n_rows, *shapes, slow, crowd)
+    scores = Scores(gains, bias, robust, noise, dof, n_rows, *shapes, slow[:, 0], crowd.ravel())
     ends = nested_ends(tested_lags, lags.scan)
     return np.where(fits.sound, log_pvalues(wald(scores, ends)).min(axis=-1), np.nan)

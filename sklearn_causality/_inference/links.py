@@ -58,14 +58,12 @@ def nonlinear_links(cause: Array, lags: Array, partners: Array, device: Device) 
         # With this scale, the prior is the same in every direction of the plane.
         return xp.stack([one * one, other * other, 2**0.5 * one * other])
 
-    def surface(points: Array, slope: Array | None = None) -> Callable[[slice], DeviceArray]:
-        gamma = tuned.SURFACE_SHARPNESS / points.shape[1]
-        features = factor_gram(points, gamma, tuned.SURFACE_TOLERANCE, tuned.SURFACE_RANK).features(
-            device
-        )
-        if slope is None:
-            return lambda rows: features.take(rows).T
-        return lambda rows: features.take(rows).T * device.put(slope[rows])
+    def surface(
+        points: Array, tolerance: float = tuned.SURFACE_TOLERANCE, rank: int = tuned.SURFACE_RANK
+    ) -> Callable[[slice], DeviceArray]:
+        factor = factor_gram(points, tuned.SURFACE_SHARPNESS / points.shape[1], tolerance, rank)
+        features = factor.features(device)
+        return lambda rows: features.take(rows).T
 
     links = []
     for columns, weight in _by_lag(lags):
@@ -85,10 +83,13 @@ def nonlinear_links(cause: Array, lags: Array, partners: Array, device: Device) 
         ]
     if recent.shape[1] > 2:
         links.append(Link(surface(recent), prior["surface of three"]))
+    joint = np.hstack([cause[:, :1], partners[:, : tuned.JOINT_PARTNERS]])
     return [
         *links,
         Link(surface(np.hstack([recent[:, :2], partners[:, :1]])), prior["surface with a partner"]),
-        Link(surface(partners, slope=cause[:, 0]), prior["varying slope"]),
+        Link(
+            surface(joint, tuned.JOINT_TOLERANCE, tuned.JOINT_RANK), prior["surface with partners"]
+        ),
     ]
 
 

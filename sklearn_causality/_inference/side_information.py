@@ -6,12 +6,13 @@ import numpy as np
 
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.checked_series import with_gaps_bridged
-from sklearn_causality._inference.lag_choice import ScreenedPast
+from sklearn_causality._inference.lag_choice import NeededColumns, ScreenedPast
 from sklearn_causality._inference.lag_order import longest_order
 from sklearn_causality._inference.procedure import Procedure
 from sklearn_causality._numerics.device import Array
-from sklearn_causality._numerics.relevance import relevance
-from sklearn_causality._tables.history import read_history
+from sklearn_causality._numerics.least_squares import orthonormalise, sum_of_squares
+from sklearn_causality._numerics.relevance import Relevance
+from sklearn_causality._tables.history import History, read_history
 from sklearn_causality._tables.lags import Lags, OpenLags
 from sklearn_causality._tables.series import SeriesSet
 
@@ -33,66 +34,117 @@ def conditions_on_all(series: SeriesSet, request: Lags | OpenLags, procedure: Pr
 
 
 class SideInformation(NamedTuple):
-    """A cause's side information, and the log Bayes factor that the choice found for the cause."""
+    """A cause's side information, and the log Bayes factor that the choice found for the cause.
+
+    ``lags`` replace automatic ones, where the choice found that one lag of all series will do.
+    """
 
     given: list[int]
     evidence: float = 0.0
+    lags: Lags | None = None
 
 
-def side_information(
-    series: SeriesSet,
-    effect: int,
-    causes: list[int],
-    request: Lags | OpenLags,
-    procedure: Procedure,
-) -> list[SideInformation]:
-    """Choose, for each cause, the other series whose past predicts the effect.
+class SideSearch:
+    """Chooses, for each pair of a network, the other series whose past predicts the effect."""
 
-    The screen runs again without each cause that it chose. Otherwise a cause that merely echoes a
-    true driver could crowd it out, and then be credited with its effect.
+    def __init__(self, series: SeriesSet, request: Lags | OpenLags, procedure: Procedure) -> None:
+        self.series, self.request, self.procedure = series, request, procedure
+        self._last: tuple[list[int], ScreenedPast, History] | None = None
+
+    def choose(self, effect: int, causes: list[int]) -> list[SideInformation]:
+        """Choose for some causes of one effect.
+
+        The screen runs again without each cause that it chose. Otherwise a cause that merely
+        echoes a true driver could crowd it out, and then be credited with its effect.
+        """
+        series, request, procedure = self.series, self.request, self.procedure
+        places = _overlapping(series, effect)
+        past = self._past(places, effect)
+        if past is None:
+            return [SideInformation([]) for _ in causes]
+        owners = np.array(places)[past.owners]
+
+        def screened(without: int) -> NeededColumns:
+            allowed = owners != without
+            return past.needed(tuned.GIVEN_LEVEL, procedure.aspect, procedure.nonlinear, allowed)
+
+        needed, evidence, lags = screened(-1), np.zeros(len(series.names)), None
+        if procedure.nonlinear:
+            evidence, one_lag = _joint_evidence(past, needed, owners, len(evidence))
+            lags = Lags((1,), 1, 1) if one_lag and request == OpenLags() else None
+        jointly = np.argsort(-evidence, kind="stable")[: np.sum(evidence > tuned.CLEAR_EVIDENCE)]
+        # Leave the measure's own model five rows a column.
+        order = min(int(past.lags[-1]), 1 + tuned.LAG_MARGIN)
+        room = max(len(past.target) // (tuned.ROWS_PER_TERM * order) - 2, 1)
+        # The evidence is about recent lags, and says nothing of a test that leaves those out.
+        evidence = evidence * (isinstance(request, OpenLags) or 1 in request.cause)
+
+        def strongest(columns: Array, cause: int) -> list[int]:
+            ranked = dict.fromkeys([*jointly.tolist(), *owners[columns].tolist()])
+            return [place for place in ranked if place not in (effect, cause)][:room]
+
+        usual, chosen = strongest(needed.columns, -1), []
+        explained, taken = _nearly_explained(series, [effect, *usual]), {*owners[needed.columns]}
+        for cause in causes:
+            given = usual
+            if cause in taken or explained[cause]:
+                given = strongest((screened(cause) if cause in taken else needed).columns, cause)
+                given = _without_identity(series, effect, given, cause)
+            chosen.append(SideInformation(sorted(given), float(evidence[cause]), lags))
+        return chosen
+
+    def _past(self, places: list[int], effect: int) -> ScreenedPast | None:
+        """Screen the history of some series, which the effects that follow may share."""
+        series, request = self.series, self.request
+        if self._last is None or self._last[0] != places:
+            order = min(longest_order(series, places, 4), tuned.MOST_GIVEN_LAGS)
+            history = read_history(
+                series, places, request.null if isinstance(request, Lags) else order
+            )
+            if history is None:
+                return None
+            self._last = places, ScreenedPast(history, history.order, 0), history
+        return self._last[1].of(self._last[2], places.index(effect))
+
+
+def _joint_evidence(
+    past: ScreenedPast, needed: NeededColumns, owners: Array, n_series: int
+) -> tuple[Array, bool]:
+    """Return each series' evidence in a Gaussian process, and whether one lag of all will do.
+
+    In a flow, a long past of the other series stands in for a cause, and hides its link. So the
+    order is judged with the causes in the model: one lag will do if it forecasts better than the
+    screen does with all its lags, and no cause owes its place to an older lag that it echoes.
     """
-    lags = request if isinstance(request, Lags) else None
-    places = _overlapping(series, effect)
-    order = (
-        min(longest_order(series, places, 4), tuned.MOST_GIVEN_LAGS) if lags is None else lags.null
+    # Older lags join only for a series that acts through them alone. Others would take evidence
+    # away from the series whose past they repeat.
+    points, chosen = past.screen.points, needed.columns
+    recent = [owners[past.effect], *owners[chosen[past.lags[chosen] == 1]]]
+    columns = np.union1d(np.flatnonzero(past.lags == 1), chosen[~np.isin(owners[chosen], recent)])
+    process = Relevance(points[:, columns], past.target, owners[columns], n_series)
+    clear = np.flatnonzero(
+        process.used & (process.evidence[owners[columns]] > tuned.CLEAR_EVIDENCE)
     )
-    history = read_history(series, places, order)
-    if history is None:
-        return [SideInformation([]) for _ in causes]
-    past = ScreenedPast(history, order, places.index(effect))
-    owners = np.array(places)[past.owners]
+    if process.error > tuned.ONE_LAG_SHARE * needed.noise or (past.lags[columns[clear]] > 1).any():
+        return process.evidence, False
+    for at in clear[columns[clear] != past.effect]:
+        older = (past.lags > 1) & (owners != owners[columns[at]])
+        likeness = points[:, columns[at]] @ points * older
+        source = np.abs(likeness).argmax()
+        if (
+            process.loss_with(at, np.sign(likeness[source]) * points[:, source])
+            < tuned.CLEAR_EVIDENCE
+        ):
+            return process.evidence, False
+    return process.evidence, True
 
-    def screened(without: int) -> Array:
-        return past.needed(
-            tuned.GIVEN_LEVEL, procedure.aspect, procedure.nonlinear, owners != without
-        ).columns
 
-    needed, evidence = screened(-1), np.zeros(len(series.names))
-    if procedure.nonlinear:
-        # Older lags join only for a series that acts through them alone. Others would take
-        # evidence away from the series whose past they repeat.
-        recent = [effect, *owners[needed[past.lags[needed] == 1]]]
-        columns = np.union1d(
-            np.flatnonzero(past.lags == 1), needed[~np.isin(owners[needed], recent)]
-        )
-        evidence = relevance(
-            past.screen.points[:, columns], past.target, owners[columns], len(evidence)
-        )
-    jointly = np.argsort(-evidence, kind="stable")[
-        : np.sum(evidence > tuned.CLEAR_EVIDENCE)
-    ].tolist()
-    # Leave the measure's own model five rows a column.
-    room = max(len(past.target) // (tuned.ROWS_PER_TERM * min(order, 1 + tuned.LAG_MARGIN)) - 2, 1)
-    # The evidence is about recent lags, and says nothing of a test that leaves those out.
-    applies = lags is None or 1 in lags.cause
-    chosen = []
-    for cause in causes:
-        columns = screened(cause) if cause in owners[needed] else needed
-        strongest_first = dict.fromkeys(jointly + owners[columns].tolist())
-        given = [place for place in strongest_first if place not in (effect, cause)][:room]
-        given = _without_identity(series, effect, given, cause)
-        chosen.append(SideInformation(sorted(given), float(evidence[cause]) * applies))
-    return chosen
+def _nearly_explained(series: SeriesSet, places: list[int]) -> Array:
+    """Mark the series that may be blends of some others; with gaps, any may."""
+    if series.has_gaps or series.symbols:
+        return np.ones(len(series.names), dtype=bool)
+    values = series.standard[0]
+    return sum_of_squares(orthonormalise(values[:, places])[1].T @ values) > 0.99 * len(values)
 
 
 def _overlapping(series: SeriesSet, effect: int) -> list[int]:

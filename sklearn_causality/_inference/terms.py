@@ -57,6 +57,11 @@ class TimeTerm(NamedTuple):
         """Count the term's columns that vary as slowly as a random walk does."""
         return 2 * slow_share(self.value * n_rows) if self.kind == "cycle" else 1.0
 
+    def is_among(self, terms: Sequence["TimeTerm"], n_rows: int) -> bool:
+        """Tell whether the term is one of some; cycles are if they stay in step for ``n_rows``."""
+        same = tuned.SAME_CYCLE / n_rows * (self.kind == "cycle")
+        return any(self.kind == kind and abs(self.value - at) <= same for kind, at in terms)
+
     def unsettled(self, order: int) -> slice:
         """Return the steps whose first ``order`` lags straddle the term, if it is a shift."""
         return slice(int(self.value), int(self.value) + order) if self.kind == "shift" else slice(0)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from sklearn_causality._inference import constants as tuned
+from sklearn_causality._inference.crowding import crowding
 from sklearn_causality._inference.linear_fit import Design, column_gains
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.least_squares import NEGLIGIBLE, whiten_stack
@@ -73,17 +74,45 @@ def leverage_weights(slack: Array) -> Array:
     return 1 / np.maximum(slack, 1e-3)
 
 
+def corrections(
+    design: Design,
+    coefficients: Array,
+    covariance: Array,
+    tested: Array,
+    targets: Array,
+    n_rows: float | Array,
+    new_slow: float | Array = 0.0,
+    own_slow: float | Array = 0.0,
+) -> tuple[Array, Array, Array]:
+    """Return the columns' bias, the targets' ``slow_effect``, and the ``tested`` blocks' crowding.
+
+    The last series may have ``own_slow`` slow columns of time that the design does not tell of,
+    ``new_slow`` of which are in no other series' model.
+    """
+    chosen = dict(design.null.chosen)
+    own = np.array([chosen.get(place, 0.0) for place in design.places])
+    own = own + np.multiply.outer(own_slow, np.arange(len(own)) == len(own) - 1)
+    n_slow = np.asarray(new_slow + sum(term.slow_columns(n_rows) for term in design.null.time))
+    n_terms = n_slow[..., None] + tuned.CHOSEN_TERM_EXCESS * own
+    return (
+        small_sample_bias(design, coefficients, covariance, n_rows, n_terms),
+        slow_effects(design, coefficients, targets, n_rows),
+        crowding(design, coefficients, tested, targets, n_rows),
+    )
+
+
 def small_sample_bias(
-    design: Design, coefficients: Array, covariance: Array, n_rows: float | Array, n_means: int
+    design: Design, coefficients: Array, covariance: Array, n_rows: float | Array, n_terms: Array
 ) -> Array:
     """Return the mean of (column times error) with no link, [..., column, effect].
 
     A shock moves all later values of a slow series, and with them the mean and the fit that are
     taken out of its column, so the two correlate (Stambaugh, 1999). The product is minus the
     series' summed response to the shock, times the number of slow directions in the fit.
-    ``coefficients`` are [..., column, series], and ``covariance`` [..., series, effect].
+    ``coefficients`` are [..., column, series], ``covariance`` [..., series, effect], and
+    ``n_terms`` [..., series] counts the slow columns of time.
     """
-    length = np.asarray(n_rows / n_means)[..., None]
+    length = np.asarray(n_rows)[..., None]
     turn = np.exp(-1j * tuned.RESPONSE_FREQUENCY / length)
     gains = column_gains(design.lags, design.decays, turn)
     identity = np.eye(len(design.places))
@@ -92,12 +121,7 @@ def small_sample_bias(
     response = np.linalg.solve(reverting + NEGLIGIBLE * identity, covariance).real
     slowness = np.linalg.inv(identity + reverting * (length[..., None] / tuned.HALF_SLOW_SPEED))
     n_slow_roots = np.clip(np.einsum("...ii", slowness).real, 0, len(identity))
-    n_slow_terms = sum(term.slow_columns(n_rows) for term in design.null.time)
-    chosen = dict(design.null.chosen)
-    excess = tuned.CHOSEN_TERM_EXCESS * np.array(
-        [chosen.get(place, 0.0) for place in design.places]
-    )
-    factor = (n_means + n_slow_terms + (1 + n_slow_roots) / 2)[..., None] + excess
+    factor = ((3 + n_slow_roots) / 2)[..., None] + n_terms
     bias = np.zeros((*coefficients.shape[:-1], covariance.shape[-1]))
     bias[..., design.n_fixed :, :] = -(factor[..., None] * response)[..., design.owners, :]
     return bias

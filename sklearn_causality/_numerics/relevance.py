@@ -16,18 +16,44 @@ _MOST_ROWS, _MOST_EVALUATIONS = 400, 30
 _UNIT = 0.1
 
 
-def relevance(points: Array, target: Array, owners: Array, n_series: int) -> Array:
-    """Return, for each series, the log Bayes factor for keeping its columns; never below 0.
+class Relevance:
+    """A Gaussian process on standardised ``points`` and ``target``; ``owners`` are their series.
 
-    ``points`` and ``target`` are standardised, and ``owners`` gives each column's series.
+    Attributes
+    ----------
+    evidence : ndarray of shape (n_series,)
+        For each series, the log Bayes factor for keeping its columns; never below 0.
+    used : ndarray of bool, shape (n_columns,)
+        The columns that kept a width.
+    error : float
+        The mean squared error of forecasts that leave their own row out.
     """
-    rows = subsample(len(target), _MOST_ROWS)
-    points, target = points[rows], target[rows] - target[rows].mean()
-    evidence = np.zeros(n_series)
-    if not target.any():
-        return evidence
+
+    def __init__(self, points: Array, target: Array, owners: Array, n_series: int) -> None:
+        self._rows = rows = subsample(len(target), _MOST_ROWS)
+        points, target = self._data = points[rows], target[rows] - target[rows].mean()
+        self.evidence, self.used, self.error = np.zeros(n_series), owners < 0, np.inf
+        if not target.any():
+            return
+        self._best = _optimum(points, target)
+        self.used = self._best[:-1] > 0
+        self._least, _, factor, dual = _loss(self._best, points, target)
+        self.error = float(np.mean((dual / lapack.dpotri(factor, lower=True)[0].diagonal()) ** 2))
+        for series in np.unique(owners[self.used]):
+            without = _loss(self._best * np.append(owners != series, True), points, target)[0]
+            # BIC's charge for a width that was tuned on these rows.
+            self.evidence[series] = max(without - self._least - np.log(len(rows)) / 2, 0)
+
+    def loss_with(self, column: int, values: Array) -> float:
+        """Return how much log marginal likelihood is lost if other values replace a column."""
+        points = self._data[0].copy()
+        points[:, column] = values[self._rows]
+        return _loss(self._best, points, self._data[1])[0] - self._least
+
+
+def _optimum(points: Array, target: Array) -> Array:
     start = np.append(np.full(points.shape[1], 0.55 / np.sqrt(points.shape[1]) / _UNIT), -2.0)
-    best = minimize(
+    return minimize(
         _loss_and_gradient,
         start,
         args=(points, target),
@@ -35,12 +61,7 @@ def relevance(points: Array, target: Array, owners: Array, n_series: int) -> Arr
         method="L-BFGS-B",
         bounds=[(0, 3 / _UNIT)] * points.shape[1] + [(-12, 5)],
         options={"maxfun": _MOST_EVALUATIONS, "maxiter": _MOST_EVALUATIONS, "ftol": 1e-5},
-    )
-    for series in np.unique(owners[best.x[:-1] > 0]):
-        without = best.x * np.append(owners != series, True)
-        # BIC's charge for a width that was tuned on these rows.
-        evidence[series] = _loss(without, points, target)[0] - best.fun - np.log(len(rows)) / 2
-    return np.maximum(evidence, 0.0)
+    ).x
 
 
 def _loss(parameters: Array, points: Array, target: Array) -> tuple[float, Array, Array, Array]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 # The position of a series, and a lag. Lag 0, the present, is a lag like any other.
 Source = tuple[int, int]
@@ -18,6 +19,14 @@ class Question:
     def reach(self) -> int:
         """The longest lag."""
         return max((lag for _, lag in self.tested + self.conditioning), default=0)
+
+
+class Causes(NamedTuple):
+    """Several causes, each to be tested on its own for one effect, given the same other series."""
+
+    effect: int
+    given: list[int]
+    causes: list[int]
 
 
 def past_sources(places: Iterable[int], order: int) -> list[Source]:

@@ -139,8 +139,9 @@ def find_links(
         cautions += raised
         results[:, live[pairs[:, 0]], live[pairs[:, 1]]] = found
         if conditioning == "auto":
+            named = [names[place] for place in live]
             listed = {
-                tuple(pair): [names[live[place]] for place in places]
+                tuple(pair): [named[place] for place in places]
                 for pair, places in zip(live[pairs].tolist(), chosen, strict=True)
             }
             given = [[listed.get((cause, effect), []) for effect in effects] for cause in nodes]

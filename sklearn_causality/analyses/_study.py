@@ -3,18 +3,19 @@
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from sklearn_causality._inference.result import Caution, UntestableError
 from sklearn_causality._inference.side_information import (
     SideInformation,
-    side_information,
+    SideSearch,
 )
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._tables.empty_rows import TooFewRowsError
+from sklearn_causality._tables.lags import Lags, OpenLags
+from sklearn_causality._tables.question import Causes
 from sklearn_causality._tables.series import SeriesSet
 from sklearn_causality._threads import one_blas_thread
 from sklearn_causality.analyses._nesting import (
@@ -35,10 +36,18 @@ from sklearn_causality.analyses._wrapped import (
 )
 from sklearn_causality.measures._fast_paths import fast_paths_of
 
-_CAUSES_A_TASK = 32
+# Tasks are small enough to share among workers, and large enough to be worth sending.
+_PAIRS_A_TASK, _FEWEST_TASKS = 32, 8
+Item = TypeVar("Item")
 _TOO_FEW_ROWS = "The series {} share too few rows with some others, so those pairs are NaN."
 
-Pairs = tuple[int, list[int]]
+
+class Pair(NamedTuple):
+    """A cause, an effect, and what was chosen for them."""
+
+    cause: int
+    effect: int
+    side: SideInformation
 
 
 @dataclass(frozen=True)
@@ -52,20 +61,29 @@ class Study:
     # A search, or a subclass's own fit, gets the table itself, and the series' columns in it.
     table: tuple[Any, Any, list[Any]] | None
 
-    def test(self, tester: Tester, task: Pairs) -> list[tuple[Tested, list[int]]]:
-        """Test some causes of one effect; return each one's side information too."""
-        effect, causes = task
-        everything = list(range(len(self.series.names))) if self.conditioning == "all" else []
-        sides = [SideInformation(everything)] * len(causes)
-        if self.conditioning == "auto":
-            measure = first_measure(self.estimator)
-            lags = measure._requested_lags(len(self.series.values))
-            sides = side_information(self.series, effect, causes, lags, measure._procedure())
+    @property
+    def lags(self) -> Lags | OpenLags:
+        """The lags that the measure asks for."""
+        return first_measure(self.estimator)._requested_lags(len(self.series.values))
+
+    def choose_sides(self, questions: list[Causes]) -> list[list[SideInformation]]:
+        """Choose the side information of each cause of some effects."""
+        search = SideSearch(self.series, self.lags, first_measure(self.estimator)._procedure())
+        return [
+            [
+                side._replace(given=sorted({*self.always, *side.given})) if self.always else side
+                for side in search.choose(effect, causes)
+            ]
+            for effect, _, causes in questions
+        ]
+
+    def test(self, tester: Tester, pairs: list[Pair]) -> list[tuple[Tested, list[int]]]:
+        """Test some pairs; return the side information that each ended up with too."""
         results = []
-        for cause, side in zip(causes, sides, strict=True):
-            given = sorted({*self.always, *side.given} - {effect, cause})
+        for cause, effect, side in pairs:
+            given = side.given
             try:
-                outcome, given = self._test_pair(tester, effect, cause, given)
+                outcome, given = self._test_pair(tester, Pair(cause, effect, side))
             except TooFewRowsError:
                 rarer = min(effect, cause, key=self.series.counts.__getitem__)
                 outcome = untested((_TOO_FEW_ROWS, self.series.names[rarer]))
@@ -74,23 +92,24 @@ class Study:
             results.append((outcome._replace(score=outcome.score + side.evidence), given))
         return results
 
-    def _test_pair(
-        self, tester: Tester, effect: int, cause: int, given: list[int]
-    ) -> tuple[Tested, list[int]]:
+    def _test_pair(self, tester: Tester, pair: Pair) -> tuple[Tested, list[int]]:
+        given = pair.side.given
         try:
-            return tester(self.fit(effect, cause, given)), given
+            return tester(self.fit(pair)), given
         except TooFewRowsError:
             if self.conditioning != "auto" or not self.series.has_gaps or given == self.always:
                 raise
         # What was chosen for the effect may be absent just when the cause is there.
-        return tester(self.fit(effect, cause, self.always)), self.always
+        return tester(self.fit(pair._replace(side=SideInformation(self.always)))), self.always
 
-    def fit(self, effect: int, cause: int, given: list[int]) -> Fitted:
+    def fit(self, pair: Pair) -> Fitted:
         """Fit one pair."""
+        cause, effect, side = pair
+        given = [place for place in side.given if place not in (cause, effect)]
         if self.table is None:
-            series = self.series.select(effect, given, [cause])
-            measure = deepcopy(self.estimator)._fit_series(series)
-            return Fitted(measure, measure, series, {})
+            series, measure = self.series.select(effect, given, [cause]), deepcopy(self.estimator)
+            measure.lags = side.lags or measure.lags
+            return Fitted(measure._fit_series(series), measure, series, {})
         X, y, columns = self.table
         named = [columns[place] for place in given]
         estimator = with_settings(
@@ -107,36 +126,32 @@ def evaluate_pairs(
     level: float,
     runner: Runner,
 ) -> tuple[Array, list[list[int]], list[Caution]]:
-    """Return each pair's measure, p-value, score and rows; its side information; and warnings."""
-    effects = np.unique(pairs[:, 1]).tolist()
-    found = np.full((4, len(pairs)), np.nan)
-    if study.conditioning == "all" and study.table is None and not tester.always_resample:
-        lags = study.estimator._requested_lags(len(study.series.values))
+    """Return each pair's measure, p-value, score and rows; its side information; and warnings.
+
+    ``pairs`` has a row of cause and effect for each, in the order of the effects.
+    """
+    sides = _sides(study, pairs, runner)
+    found, chosen = np.full((4, len(pairs)), np.nan), [side.given for side in sides]
+    if study.table is None and not tester.always_resample:
         with one_blas_thread():
-            scanned = fast_paths_of(study.estimator).pairs(study.series, lags, effects)
-        if scanned is not None:
-            index = pairs[:, 0], np.searchsorted(effects, pairs[:, 1])
-            measures, logs, counts = (matrix[index] for matrix in scanned)
-            found[:] = measures, np.exp(logs), np.minimum(np.abs(logs), MOST_EVIDENCE), counts
+            measures, logs, counts = _at_once(study, pairs, sides)
+        found[:] = measures, np.exp(logs), np.minimum(np.abs(logs), MOST_EVIDENCE), counts
     left = np.flatnonzero(np.isnan(found[0]))
     if not len(left):
-        return found, [], []
+        return found, chosen, []
+    rest = [Pair(int(pairs[at, 0]), int(pairs[at, 1]), sides[at]) for at in left]
 
-    def run(wanted: Array, tester: Tester) -> list[tuple[Tested, list[int]]]:
-        parts = []
-        for effect, group in groupby(wanted.tolist(), key=lambda pair: pair[1]):
-            causes = [cause for cause, _ in group]
-            # A lone effect is cut finer, so that workers have something to share.
-            size = _CAUSES_A_TASK if len(effects) > 1 else -(-len(causes) // 8)
-            parts += [(effect, causes[at : at + size]) for at in range(0, len(causes), size)]
-        done = runner.map(partial(study.test, tester), parts, "pairs")
+    def run(wanted: list[Pair], tester: Tester) -> list[tuple[Tested, list[int]]]:
+        done = runner.map(partial(study.test, tester), _tasks(wanted), "pairs")
         return [result for results in done for result in results]
 
-    outcomes, chosen = zip(*run(pairs[left], tester), strict=True)
+    outcomes, used = zip(*run(rest, tester), strict=True)
+    for at, given in zip(left, used, strict=True):
+        chosen[at] = given
     found[0, left] = [outcome.measure for outcome in outcomes]
     found[1, left] = refine_smallest_pvalues(
         [outcome.result for outcome in outcomes],
-        lambda hidden, longer: [outcome for outcome, _ in run(pairs[left[hidden]], longer)],
+        lambda hidden, longer: [each for each, _ in run([rest[at] for at in hidden], longer)],
         tester,
         correction,
         level,
@@ -144,7 +159,51 @@ def evaluate_pairs(
     found[2:, left] = np.array([(outcome.score, outcome.n_samples) for outcome in outcomes]).T
     if np.isnan(found[0]).all():
         # No pair could be tested; fitting one says why.
-        cause, effect = pairs[0].tolist()
-        tester(study.fit(effect, cause, chosen[0]))
+        tester(study.fit(rest[0]))
     untestable = (outcome.result for outcome in outcomes if np.isnan(outcome.measure))
-    return found, list(chosen), [caution for result in untestable for caution in result.warnings]
+    return found, chosen, [caution for result in untestable for caution in result.warnings]
+
+
+def _tasks(items: list[Item]) -> list[list[Item]]:
+    size = min(_PAIRS_A_TASK, -(-len(items) // _FEWEST_TASKS))
+    return [items[at : at + size] for at in range(0, len(items), size)]
+
+
+def _by_effect(pairs: Array, given: list[int]) -> list[Causes]:
+    effects, starts = np.unique(pairs[:, 1], return_index=True)
+    causes = np.split(pairs[:, 0], starts[1:])
+    return [
+        Causes(effect, given, own.tolist())
+        for effect, own in zip(effects.tolist(), causes, strict=True)
+    ]
+
+
+def _sides(study: Study, pairs: Array, runner: Runner) -> list[SideInformation]:
+    """Return each pair's side information, which under "all" lists the pair itself too."""
+    if study.conditioning != "auto":
+        everything = list(range(len(study.series.names)))
+        return [SideInformation(everything if study.conditioning == "all" else study.always)] * len(
+            pairs
+        )
+    done = runner.map(study.choose_sides, _tasks(_by_effect(pairs, [])), "side information")
+    return [side for task in done for sides in task for side in sides]
+
+
+def _at_once(study: Study, pairs: Array, sides: list[SideInformation]) -> Array:
+    """Ask the fast paths for the measures, log p-values and rows; NaN where they decline."""
+    paths, found = fast_paths_of(study.estimator), np.full((3, len(pairs)), np.nan)
+    if study.conditioning == "all":
+        effects = np.unique(pairs[:, 1])
+        scanned = paths.pairs(study.series, study.lags, effects.tolist())
+        index = pairs[:, 0], np.searchsorted(effects, pairs[:, 1])
+        return found if scanned is None else np.array([matrix[index] for matrix in scanned])
+    if study.conditioning == "none":
+        answers = paths.causes(study.series, study.lags, _by_effect(pairs, study.always))
+        return found if answers is None else np.hstack(answers)
+    alike: dict[tuple[int, ...], list[int]] = {}
+    for at, (effect, side) in enumerate(zip(pairs[:, 1].tolist(), sides, strict=True)):
+        alike.setdefault((effect, *side.given), []).append(at)
+    questions = [Causes(key[0], list(key[1:]), pairs[at, 0].tolist()) for key, at in alike.items()]
+    if (answers := paths.causes(study.series, study.lags, questions)) is not None:
+        found[:, np.concatenate(list(alike.values()))] = np.hstack(answers)
+    return found

@@ -4,6 +4,7 @@ from typing import Any
 
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._tables.lags import Lags, OpenLags
+from sklearn_causality._tables.question import Causes
 from sklearn_causality._tables.series import SeriesSet
 
 
@@ -34,6 +35,27 @@ class FastPaths:
         -------
         tuple of ndarray of shape (n_series, n_effects), or None
             The measures, the log p-values, and the number of rows behind each measure.
+        """
+        return None
+
+    def causes(
+        self, series: SeriesSet, lags: Lags | OpenLags, questions: list[Causes]
+    ) -> list[Array] | None:
+        """Test several causes of an effect, each on its own, given the same other series.
+
+        Parameters
+        ----------
+        series : SeriesSet
+            All series of a network.
+        lags : Lags or OpenLags
+            The measure's lags; anything but :class:`Lags` stands for "auto".
+        questions : list of (int, list of int, list of int)
+            Each has the columns of an effect, of its given series and of its causes.
+
+        Returns
+        -------
+        list of ndarray of shape (3, n_causes), or None
+            For each question: the measures, the log p-values, and the rows behind each measure.
         """
         return None
 

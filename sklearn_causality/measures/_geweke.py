@@ -8,6 +8,7 @@ import numpy as np
 
 from sklearn_causality._inference.describe import result_lines
 from sklearn_causality._inference.group_fits import GroupFits
+from sklearn_causality._inference.linear_causes import SharedNulls
 from sklearn_causality._inference.linear_pairs import all_pairs
 from sklearn_causality._inference.linear_procedure import LinearProcedure
 from sklearn_causality._inference.linear_test import linear_test
@@ -18,6 +19,7 @@ from sklearn_causality._inference.wald_test import classical_f_test
 from sklearn_causality._numerics.device import Array, Device
 from sklearn_causality._numerics.least_squares import NestedFit, log_ratio, nested_fit
 from sklearn_causality._tables.lags import Lags, OpenLags
+from sklearn_causality._tables.question import Causes
 from sklearn_causality._tables.rows import LaggedRows
 from sklearn_causality._tables.series import SeriesSet
 from sklearn_causality.measures._doc import shared_doc
@@ -147,6 +149,14 @@ class _LinearFastPaths(FastPaths):
         self, series: SeriesSet, lags: Lags | OpenLags, effects: list[int]
     ) -> tuple[Array, Array, Array] | None:
         return all_pairs(series, lags, effects)
+
+    def causes(
+        self, series: SeriesSet, lags: Lags | OpenLags, questions: list[Causes]
+    ) -> list[Array] | None:
+        if series.timeline.grouped:
+            return None
+        shared = SharedNulls(series, int(np.median([len(each.given) for each in questions])))
+        return [shared.test(lags, question) for question in questions]
 
     def windows(
         self, series: SeriesSet, lags: Lags | OpenLags, starts: Array, stops: Array
