@@ -268,6 +268,8 @@ SLOPE_DOUBT = 3.0
 # Plain columns have a squared bias of about (the groups' terms) (endogeneity) in z-scores. With
 # this charge it stays under a sixth of a z-score.
 ENDOGENEITY_CHARGE = 10.0
+# A series' own lags have taken about a third of what the effect's would explain of it.
+ENDOGENEITY_EXCESS = 1.5
 # Each term of a group lets the lag of a random walk overfit by this many rows.
 OVERFIT_ROWS = 1.5
 # A row that keeps less than this share of its noise says too little of its size.

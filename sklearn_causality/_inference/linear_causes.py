@@ -33,6 +33,7 @@ from sklearn_causality._numerics.blocks import Blocks, Extension
 from sklearn_causality._numerics.device import Array, row_slices
 from sklearn_causality._numerics.groups import lagged_view
 from sklearn_causality._numerics.least_squares import log_ratio, sum_of_squares
+from sklearn_causality._numerics.runs import Runs
 from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags, OpenLags
 from sklearn_causality._tables.question import Causes, past_sources
@@ -83,60 +84,54 @@ class SharedNulls:
 
     def test(self, request: Lags | OpenLags, question: Causes) -> Array:
         """Return the measures, the log p-values and the rows, [3, cause]."""
-        found = np.full((3, len(question.causes)), np.nan)
-        places = [question.effect, *question.given]
+        found, causes = np.full((3, len(question.causes)), np.nan), np.array(question.causes)
         series = self.series.select(question.effect, question.given, [])
-        if len(series.informative) < len(places) or request.same_time:
+        places = list(range(len(series.names)))
+        if series.informative != places or request.same_time:
             return found
         lags = _plan(series, request)
-        known = [self.checked.own[place] for place in places] if lags.check else None
-        checked = CheckedSeries(
-            series, self.checked.values[:, places], known, n_asked=len(places) + 1
-        )
-        causes = np.array(question.causes)
-        try:
-            fit = next(checked_fits(checked, lags, [0], Roles(list(range(len(places))), [])))[1]
-            design = build_design(
-                checked,
-                LinearNull(lags.restricted),
-                0,
-                past_sources(range(len(places)), lags.restricted),
-            )
-            plain = LinearFit(checked, design)
-        except (TooFewRowsError, UntestableError):
-            return found
         if lags.for_test().cause[-1] > min(lags.null, lags.restricted) and not lags.scan:
             return found
-        shares = self._complete[causes] & self._fit_for_sharing(checked, fit, lags, causes)
-        for part in self._parts(causes, shares):
+        checked, sources = CheckedSeries.of(series), past_sources(places, lags.restricted)
+        try:
+            plain = LinearFit(
+                checked, build_design(checked, LinearNull(lags.restricted), 0, sources)
+            )
+            logs = self._tested(series, lags, question)
+        except (TooFewRowsError, UntestableError):
+            return found
+        for part in self._parts(causes, ~np.isnan(logs)):
             found[0, part] = self._measures(plain, lags, causes[part])
-            found[1, part] = self._logs(fit, lags, causes[part])
-        found[0, np.isnan(found[1]) | (found[0] == 0)] = np.nan
-        found[1], found[2] = at_the_extremes(found[0], found[1]), len(plain.basis)
+        found[1], found[2] = at_the_extremes(found[0], logs), len(plain.basis)
         return found
 
-    def _fit_for_sharing(
-        self, checked: CheckedSeries, fit: LinearFit, lags: Lags, causes: Array
+    def _tested(self, series: SeriesSet, lags: Lags, question: Causes) -> Array:
+        """Return the causes' log p-values; ``series`` are the effect and its side information."""
+        places, causes = [question.effect, *question.given], np.array(question.causes)
+        known = [self.checked.own[place] for place in places] if lags.check else None
+        checked = CheckedSeries(series, series.standard[0], known, n_asked=len(places) + 1)
+        fit = next(checked_fits(checked, lags, [0], Roles(series.informative, [])))[1]
+        logs, wanted = np.full(len(causes), np.nan), self._complete[causes]
+        if lags.check:
+            wanted &= ~self._narrow[causes]
+        if lags.check and (lags.scan or question.given):
+            errors = fit.errors[:, 0] / np.sqrt(fit.noise[0] + 1e-20)
+            order = lags.null if lags.scan else fit.design.null.order
+            wanted &= ~self._acts_later(series, fit.design.steps, errors, order, causes)
+        for part in self._parts(causes, wanted):
+            logs[part] = self._logs(fit, lags, causes[part])
+        return logs
+
+    def _acts_later(
+        self, series: SeriesSet, steps: Array, errors: Array, order: int, causes: Array
     ) -> Array:
-        """Mark the causes that need neither their innovations nor a longer null model."""
-        if not lags.check:
-            return np.ones(len(causes), dtype=bool)
-        sharing = ~self._narrow[causes]
-        if not lags.scan and not checked.series.n_given:
-            return sharing
-        order, places = fit.design.null.order, checked.series.informative
-        most = longest_order(checked.series, places, len(places) + 1)
-        if most <= lags.null:
-            return sharing
-        errors = np.zeros(len(checked.values), dtype=np.float32)
-        errors[fit.design.steps] = fit.errors[:, 0] / np.sqrt(fit.noise[0] + 1e-20)
-        errors = errors[most:].clip(-tuned.CLIP, tuned.CLIP)
-        beyond = (lags.null if lags.scan else order) + 1
-        older = lagged_view(self._innovations[causes], most)[:, beyond:]
-        squares = np.max(np.vecdot(older, errors) ** 2, axis=1, initial=0) / (
-            errors @ errors + 1e-20
-        )
-        return sharing & (squares < 2 * np.log(most) + tuned.CLEAR_LAG_CHARGE)
+        """Mark the causes whose innovations clearly predict the errors from beyond ``order``."""
+        most = longest_order(series, series.informative, len(series.informative) + 1)
+        spread = np.zeros(len(series.values), dtype=np.float32)
+        spread[steps] = errors.clip(-tuned.CLIP, tuned.CLIP)
+        older, spread = lagged_view(self._innovations[causes], most)[:, order + 1 :], spread[most:]
+        squares = np.max(np.vecdot(older, spread) ** 2, axis=1, initial=0)
+        return squares > (2 * np.log(most) + tuned.CLEAR_LAG_CHARGE) * (spread @ spread)
 
     def _parts(self, causes: Array, wanted: Array) -> Iterator[Array]:
         """Yield the wanted causes' positions, by the stretch of series whose blocks are held."""
@@ -167,8 +162,9 @@ class SharedNulls:
                 block[: len(terms)] = terms
         values = np.nan_to_num(self._values[chosen])
         columns[:, width:] = values.take(steps - np.array([*lags, 0])[:, None], axis=1)
+        runs = Runs(self.series.timeline.group[steps])
         slow = _slow_columns(new, len(steps)), _slow_columns(own, n_rows)
-        return _Stretch(Blocks.centred(columns), np.searchsorted(chosen, members), *slow)
+        return _Stretch(Blocks.centred(columns, runs), np.searchsorted(chosen, members), *slow)
 
     def _extended(
         self,

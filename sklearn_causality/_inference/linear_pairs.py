@@ -13,6 +13,7 @@ from sklearn_causality._inference.linear_fit import LinearFit, LinearNull, build
 from sklearn_causality._inference.linear_null import Roles, checked_fits
 from sklearn_causality._inference.linear_procedure import measured_order
 from sklearn_causality._inference.linear_test import block_scores
+from sklearn_causality._inference.panel_pairs import SharedPanelNulls
 from sklearn_causality._inference.wald_test import at_the_extremes, log_pvalues, nested_ends, wald
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.least_squares import block_coordinates, log_ratio
@@ -32,20 +33,24 @@ def all_pairs(
         and request.for_test().cause[-1] > min(request.null, request.restricted)
         and not request.scan
     )
-    if request.same_time or beyond or series.timeline.grouped or series.distinct(places) != places:
+    if request.same_time or beyond or series.distinct(places) != places:
         return None
     # From here on no series has a role, and all are informative.
     series = replace(series, n_given=len(places) - 1)
     checked, roles = CheckedSeries.of(series), Roles([], places)
+    panel = SharedPanelNulls(series, 0) if series.timeline.grouped else None
     alike: dict[tuple[Lags, bytes], list[int]] = {}
     for effect, lags in zip(effects, _plans(series, request, effects), strict=True):
-        if not (lags.check and checked.own[effect].too_smooth):
+        if panel or not (lags.check and checked.own[effect].too_smooth):
             gaps = b"" if checked.observed is None else checked.observed[:, effect].tobytes()
             alike.setdefault((lags, gaps), []).append(effect)
     measures, logs, counts = np.full((3, len(places), len(places)), np.nan)
     for (lags, _), members in alike.items():
         try:
             measures[:, members], counts[:, members] = _measures(checked, lags, roles, members)
+            if panel:
+                logs[:, members] = np.transpose([panel.given_all(lags, each) for each in members])
+                continue
             _test(checked, lags, roles, members, places, logs)
             for cause in places if lags.check else ():
                 if checked.own[cause].narrow_band:

@@ -24,19 +24,19 @@ class PanelDraws:
     def of(cls, panel: NonlinearPanel) -> "PanelDraws":
         """Leave in the errors just the linear evidence that the instruments see."""
         fit, scores = panel.null.fit, panel.scored.scores
-        columns = orthonormalise(fit.plain(panel.null.cause).T)[1][:, : len(scores.scores)]
+        columns = orthonormalise(fit.plain(panel.null.cause).T)[1][:, : scores.scores.shape[1]]
         errors = fit.plain(fit.errors[None])[0]
-        evidence = scores.scores[: columns.shape[1]] / np.sqrt(1 + scores.crowding)
+        evidence = scores.scores[0, : columns.shape[1]] / np.sqrt(1 + scores.crowding)
         return cls(panel, errors - columns @ (errors @ columns - evidence))
 
     def __call__(self, rows: LaggedRows, rng: np.random.Generator) -> LaggedRows:
         """Draw the effect of ``rows`` anew."""
         null, basis = self.panel.null, self.panel.basis
-        steps, series = null.design.steps, null.checked.series
+        steps, series = null.design.steps, null.panel.checked.series
         drawn = null.fit.plain(basis.aspect.redraw(self.errors, basis.expected, rng)[None])[0]
         drawn *= np.sqrt((self.errors @ self.errors) / (drawn @ drawn + 1e-300))
         effect = series.standard[0][:, 0].copy()
-        effect[steps] += (drawn - self.errors) / null.scales[steps, 0]
+        effect[steps] += (drawn - self.errors) / null.panel.scales[steps, 0]
         # The rows' own centring, or their bins, carry over by rank or by difference.
         change = effect[rows.steps] - series.standard[0][rows.steps, 0]
         moved = effect[rows.steps] if rows.pooled else rows.effect + change

@@ -1,6 +1,6 @@
 """The fit of a panel's null model, and the way in which any column is scored against it."""
 
-from functools import cached_property
+from copy import copy
 
 import numpy as np
 
@@ -13,39 +13,53 @@ class PanelFit:
     """Pooled slopes by instruments, and each group's own around them. Arrays are [column, row].
 
     The first ``n_fixed`` predictors of ``pooled`` are those that no shock can move, and the groups
-    may differ in their slopes on the predictors ``varying``.
+    may differ in their slopes on the first of the predictors ``varying``.
 
     Attributes
     ----------
-    basis : ndarray
-        The predictors, net of the terms and orthonormal.
+    rank : int
+        The number of predictors that depend on no earlier one.
     errors, slack : ndarray of shape (n_rows,)
         What the whole model leaves, and the share of each row's noise that is.
+    weights : ndarray of shape (n_rows,)
+        What makes each error as large as its row's noise.
     unfitted_slopes : float
         The variance of the groups' slopes that their own rows could not resolve.
     """
 
     def __init__(self, pooled: Regression, n_fixed: int, varying: Array) -> None:
-        self.pooled, self.terms = pooled, pooled.terms
-        self.n_fixed, self.varying = n_fixed, varying
-        self.basis = pooled.weights.T @ pooled.net[:-1]
+        self.terms, self.n_fixed, self._net = pooled.terms, n_fixed, pooled.net[:-1]
         moved = self.terms.instruments(pooled.columns[n_fixed:-1])
-        self._instruments = pooled.weights.T @ np.vstack([pooled.net[:n_fixed], moved])
-        self._inverse = np.linalg.pinv(self._instruments @ self.basis.T, rtol=1e-8)
+        self._moved = np.vstack([pooled.net[:n_fixed], moved])
+        self._products = self._moved @ pooled.net.T
+        self._solve(pooled, varying)
+
+    def _solve(self, pooled: Regression, varying: Array) -> None:
+        self.pooled, self.varying, self.rank, unmix = (
+            pooled,
+            varying,
+            len(pooled.kept),
+            pooled.weights,
+        )
+        # The ridge gives up a direction for which the instruments say nothing.
+        square = unmix.T @ self._products[:, :-1] @ unmix
+        inverse = np.linalg.solve(square.T @ square + 1e-14 * np.eye(self.rank), square.T)
+        self._inverse = unmix @ inverse @ unmix.T
         # Least squares overfits the groups' terms by a bounded amount. The instruments of a random
         # walk are weak, so their step away from it is trusted only that far.
-        step = self._inverse @ (self._instruments @ pooled.errors)
+        step = inverse @ (unmix.T @ (self._products @ pooled.contrast))
         most = tuned.OVERFIT_ROWS * self.terms.n_own * pooled.noise
         step *= min(np.sqrt(most / (step @ step + 1e-300)), 1)
-        self._fit_slopes(
-            pooled.within[varying[: max(int(self.terms.length) // tuned.ROWS_PER_COLUMN, 1)]]
-        )
-        self.errors = self._net_of_slopes((pooled.errors - step @ self.basis)[None])[0]
+        count = min(max(int(self.terms.length) // tuned.ROWS_PER_COLUMN, 1), tuned.MOST_OWN_SLOPES)
+        self._fit_slopes(pooled.within[varying[:count]])
+        self.errors = self._net_of_slopes((pooled.errors - unmix @ step @ self._net)[None])[0]
+        self.weights = np.maximum(self.slack, tuned.LEAST_SLACK) ** -0.5
 
-    @cached_property
-    def weights(self) -> Array:
-        """What makes each error as large as its row's noise."""
-        return np.maximum(self.slack, tuned.LEAST_SLACK) ** -0.5
+    def without(self, columns: Array) -> "PanelFit":
+        """Fit again without some predictors, from the same products."""
+        smaller = copy(self)
+        smaller._solve(self.pooled.without(columns), self.varying[~np.isin(self.varying, columns)])
+        return smaller
 
     def with_predictors(self, columns: Array) -> "PanelFit":
         """Fit again with more predictors."""
@@ -56,19 +70,22 @@ class PanelFit:
     def plain(self, columns: Array) -> Array:
         """Return some columns net of the terms and the pooled predictors, by least squares."""
         net = self.terms.net(columns)
-        net -= (net @ self.basis.T) @ self.basis
+        net -= net @ self._net.T @ self.pooled.weights @ self.pooled.weights.T @ self._net
         return net
 
-    def directions(self, columns: Array, exogeneity: float | Array = 0.0) -> Array:
+    def directions(
+        self, columns: Array, exogeneity: float | Array = 0.0, plain: Array | None = None
+    ) -> Array:
         """Return what stands for some columns in a score, free of the whole null model.
 
-        It is their instruments, and with the weight ``exogeneity`` the columns themselves. Those
-        are stronger, above all for slow series, but biased if the effect's shocks move them.
+        It is their instruments, and with the weight ``exogeneity`` their ``plain`` form. That
+        is stronger, above all for slow series, but biased if the effect's shocks move it.
         """
         moved = self.terms.instruments(columns)
-        moved -= (moved @ self.basis.T) @ self._inverse @ self._instruments
+        moved -= moved @ self._net.T @ self._inverse @ self._moved
         if np.any(exogeneity):
-            plain, weight = self.plain(columns), np.reshape(exogeneity, (-1, 1))
+            plain = self.plain(columns) if plain is None else plain
+            weight = np.reshape(exogeneity, (-1, 1))
             ratio = np.vecdot(plain, plain) / (np.vecdot(moved, moved) + 1e-300)
             moved *= (1 - weight) * np.sqrt(np.minimum(ratio, 1))[:, None]
             moved += weight * plain

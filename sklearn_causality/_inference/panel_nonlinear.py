@@ -10,15 +10,15 @@ from sklearn_causality._inference.aspects import Aspect
 from sklearn_causality._inference.links import Link
 from sklearn_causality._inference.null_model import NullModel, fit_null_model
 from sklearn_causality._inference.panel_fit import PanelFit
-from sklearn_causality._inference.panel_null import PanelNull, panel_null
+from sklearn_causality._inference.panel_null import Panel, PanelNull, grown_null
 from sklearn_causality._inference.panel_search import Regression, with_factors
 from sklearn_causality._inference.panel_series import chance_offsets
 from sklearn_causality._inference.panel_terms import PanelTerms
 from sklearn_causality._inference.panel_test import (
     PanelScores,
-    group_evidence,
-    lag_shares,
-    panel_scores,
+    exogeneity,
+    group_parts,
+    scores_of_question,
 )
 from sklearn_causality._inference.resampling import Mixture, PvalueEvidence, Sampler
 from sklearn_causality._inference.score_test import RunSums, random_signs, run_length, score_test
@@ -48,16 +48,16 @@ class NonlinearPanel:
     @property
     def sign(self) -> int:
         """That of the first lag's common slope."""
-        return int(np.sign(self.scored.scores.scores[0]))
+        return int(np.sign(self.scored.scores.scores[0, 0]))
 
     def sampler(self, links: list[Link]) -> Sampler:
         """Prepare the sign-flip score test, with the evidence of slopes that differ beside it."""
-        rows, directions = self.rows, self.scored.directions
+        rows = self.rows
         chosen = max(self.basis.basis.width - tuned.FREE_COLUMNS, 0) / len(rows)
-        inflation = slow_inflation(self.scored.scores)[0] + tuned.CHOSEN_COLUMN_EXCESS * chosen
-        parts = group_evidence(self.null, directions, lag_shares(self.scored.lags, scan=True))
+        inflation = slow_inflation(self.scored.scores)[0, 0] + tuned.CHOSEN_COLUMN_EXCESS * chosen
+        parts = group_parts(self.scored, scan=True)
         shares = np.array(tuned.PANEL_SHARES[1:])
-        logs = with_share(np.array([part.log_pvalue for part in parts]), shares / shares.sum())
+        logs = with_share(np.array([part.log_pvalue[0] for part in parts]), shares / shares.sum())
         return Mixture(
             (
                 score_test(self._sums(links), inflation),
@@ -72,10 +72,10 @@ class NonlinearPanel:
         signs = random_signs(n_rows)[:, 0]
         for link in links:
             features = to_host(link.take(slice(None)))
-            for weight, (fit, kept, exogeneity) in zip(
+            for weight, (fit, kept, plain_share) in zip(
                 self.basis.aspect.weights, shapes, strict=False
             ):
-                directions = fit.directions(features[:, kept], exogeneity)
+                directions = fit.directions(features[:, kept], plain_share)
                 errors, runs = fit.errors * fit.weights, Runs(run[kept])
                 sums, plain = np.zeros((2, run[-1] + 1, len(features)))
                 sums[run[kept][runs.starts]] = runs.sums(directions * errors).T
@@ -92,10 +92,10 @@ class NonlinearPanel:
     def _shapes(self) -> Iterator[tuple[PanelFit, slice | Array, float]]:
         """Yield the fit of each column that the aspect tests, its rows, and its exogeneity."""
         mean = self.null.fit
-        yield mean, slice(None), self.null.exogeneity
+        yield mean, slice(None), float(exogeneity(mean, self.scored.endogeneity)[0])
         # The size of a centred error would depend on earlier shocks, which a cause can echo.
         terms, kept = mean.terms, np.flatnonzero(mean.terms.has_later_rows)
-        if len(self.basis.aspect.weights) == 1 or len(kept) < 2 * len(mean.basis) + 4:
+        if len(self.basis.aspect.weights) == 1 or len(kept) < 2 * mean.rank + 4:
             return
         own = PanelTerms.means(self.rows.group[kept], terms.date[kept])
         for shape in self.basis.aspect.tested(terms.forward(mean.errors)[kept]).T[1:]:
@@ -108,9 +108,8 @@ def nonlinear_panel(series: SeriesSet, lags: Lags, aspect: Aspect) -> NonlinearP
     question = series.question(lags.for_test())
     if not question.tested or series.constant[0]:
         return None
-    null = panel_null(series, lags)
-    checked = null.checked
-    values = checked.filled + chance_offsets(series) * null.scales
+    null = grown_null(Panel.of(series), lags)
+    values = null.panel.checked.filled + chance_offsets(series) * null.panel.scales
     rows = lagged_rows(replace(series, values=values, pooled=True), question, null.design.steps)
     if rows.uninformative:
         return None
@@ -123,7 +122,7 @@ def nonlinear_panel(series: SeriesSet, lags: Lags, aspect: Aspect) -> NonlinearP
     if basis.basis.width > 1 + rows.restricted.shape[1]:
         fit = fit.with_predictors(to_host(basis.basis.take(slice(None))).T * np.sqrt(len(rows)))
     null = replace(null, fit=fit)
-    scored = panel_scores(null)
+    scored = scores_of_question(null)
     return None if scored is None else NonlinearPanel(null, basis, rows, scored)
 
 

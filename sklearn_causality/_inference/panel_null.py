@@ -15,40 +15,72 @@ from sklearn_causality._inference.linear_null import Roles
 from sklearn_causality._inference.panel_fit import PanelFit
 from sklearn_causality._inference.panel_memory import ErrorScreen, OwnTerms, own_terms, shared_time
 from sklearn_causality._inference.panel_search import Regression, with_shared_terms
-from sklearn_causality._inference.panel_series import group_scales, move_together
+from sklearn_causality._inference.panel_series import (
+    group_scales,
+    move_together,
+    pooled_innovations,
+)
 from sklearn_causality._inference.panel_terms import PanelTerms
 from sklearn_causality._inference.terms import Memory
 from sklearn_causality._numerics.device import Array
-from sklearn_causality._numerics.least_squares import NEGLIGIBLE, whitener
+from sklearn_causality._numerics.least_squares import NEGLIGIBLE, sum_of_squares, whitener
 from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags
 from sklearn_causality._tables.series import SeriesSet
 
 
 @dataclass(frozen=True)
-class PanelNull:
-    """A checked null model, and the cause's columns on its rows.
+class Panel:
+    """Series in groups, ready for a test. Nothing here depends on which is the cause.
 
     Attributes
     ----------
+    checked : CheckedSeries
+        The series, at one scale in all groups.
     scales : ndarray of shape (n_rows, n_series)
-        What the standardised series were multiplied by.
-    endogeneity : float
-        The largest share of another series' innovations that the effect's past and present explain.
+        What the standardised series were multiplied by for that.
+    innovations : ndarray of shape (n_series, n_rows)
+        What their own past leaves of them.
+    together : ndarray of bool, shape (n_series,)
+        Whether their groups move together.
     """
 
     checked: CheckedSeries
     scales: Array
+    innovations: Array
+    together: Array
+
+    @classmethod
+    def of(cls, series: SeriesSet) -> "Panel":
+        """Prepare some series."""
+        innovations = pooled_innovations(series)
+        scales = group_scales(series, innovations)
+        values = series.standard[0] * scales
+        together = move_together(values, series.timeline)
+        return cls(CheckedSeries(series, values), scales, innovations * scales.T, together)
+
+    def select(self, effect: int, given: list[int]) -> "Panel":
+        """Keep an effect and its side information."""
+        places, series = [effect, *given], self.checked.series.select(effect, given, [])
+        checked = CheckedSeries(series, self.checked.values[:, places])
+        return Panel(
+            checked, self.scales[:, places], self.innovations[places], self.together[places]
+        )
+
+
+@dataclass(frozen=True)
+class PanelNull:
+    """A checked null model, and any cause's columns on its rows.
+
+    ``endogeneity`` is the largest share of another series' innovations that the effect explains.
+    """
+
+    panel: Panel
     design: Design
     fit: PanelFit
     cause: Array
     cause_lags: Array
     endogeneity: float
-
-    @property
-    def exogeneity(self) -> float:
-        """The weight that keeps the bias of the plain columns to a fraction of a score's noise."""
-        return 1 / (1 + tuned.ENDOGENEITY_CHARGE * self.fit.terms.n_own * self.endogeneity)
 
     @cached_property
     def screen(self) -> ErrorScreen:
@@ -58,22 +90,20 @@ class PanelNull:
     @property
     def words(self) -> str:
         """What the model holds."""
-        parts = [describe_null(self.checked, self.design.null, 0 in self.cause_lags)]
-        parts += self.fit.terms.describe(self.checked.series.timeline.shares_dates)
+        parts = [describe_null(self.panel.checked, self.design.null, 0 in self.cause_lags)]
+        parts += self.fit.terms.describe(self.panel.checked.series.timeline.shares_dates)
         return "; ".join(parts + ["slopes that differ by group"] * bool(self.fit.unfitted_slopes))
 
 
-def panel_null(series: SeriesSet, lags: Lags) -> PanelNull:
+def grown_null(panel: Panel, lags: Lags) -> PanelNull:
     """Grow the null model of one question until its errors pass the check."""
-    scales = group_scales(series)
-    checked = CheckedSeries(series, series.standard[0] * scales)
+    checked, series = panel.checked, panel.checked.series
     length, order = len(series.values) // len(series.timeline.labels), lags.null
     if lags.check and not lags.scan:
         order = max(order, min(order + tuned.LAG_MARGIN, length // tuned.ROWS_PER_MARGIN_LAG))
     most = min(int(length * tuned.CHECKED_SHARE), tuned.MOST_AUTOMATIC_LAGS)
-    together = move_together(checked.values, series.timeline)
-    own = shared_time(checked) if lags.check and together.any() else []
-    fit = partial(_fitted, checked, scales, lags, bool(together[0]))
+    own = shared_time(checked) if lags.check and panel.together.any() else []
+    fit = partial(_fitted, panel, lags)
     fitted = fit(LinearNull(order), own)
     if not lags.check:
         return fitted
@@ -99,21 +129,15 @@ def _with_far_lag(fitted: PanelNull) -> LinearNull | None:
     return replace(null, memory=Memory(tuple(sorted({*held, far, far + 1}))))
 
 
-def _fitted(
-    checked: CheckedSeries,
-    scales: Array,
-    lags: Lags,
-    together: bool,
-    null: LinearNull,
-    own: list[OwnTerms],
-) -> PanelNull:
+def _fitted(panel: Panel, lags: Lags, null: LinearNull, own: list[OwnTerms]) -> PanelNull:
+    checked = panel.checked
     roles, timeline = Roles.of(checked.series, lags), checked.series.timeline
     sources, tested = roles.sources(lags, null.order), roles.tested(lags)
     null = replace(null, required=None, unsettled=sum((each.unsettled for each in own), ()))
     if lags.check and gaps_are_costly(checked, 0, sources):
         null = with_required(checked, null, 0, sources)
     design = build_design(checked, null, 0, sources)
-    first = design.width - len(sources) + sources.index(tested[0])
+    first = design.width - (len(sources) - sources.index(tested[0]) if tested else 0)
     matrix, steps, n_lagged = design.matrix.T, design.steps, first - design.n_fixed
     terms = PanelTerms.means(timeline.group[steps], timeline.moment[steps])
     for each in own:
@@ -121,42 +145,42 @@ def _fitted(
     pooled = with_shared_terms(
         Regression(terms, matrix[[*range(first), design.width]]),
         design.n_fixed + np.flatnonzero(design.owners[:n_lagged] == 0),
-        together,
+        bool(panel.together[0]),
     )
-    recent = design.n_fixed + np.argsort(design.lags[:n_lagged], kind="stable")
+    # The slopes likeliest to differ by group: the effect's first two, then by lag and strength.
+    delays, strength = design.lags[:n_lagged], np.abs(pooled.contrast[design.n_fixed : -1])
+    likeliest = np.lexsort([-strength, delays, (design.owners[:n_lagged] > 0) | (delays > 2)])
+    shares = endogeneities(design, pooled.terms, panel.innovations[design.places[1:]])
     return PanelNull(
-        checked,
-        scales,
+        panel,
         design,
-        PanelFit(pooled, design.n_fixed, recent[: tuned.MOST_OWN_SLOPES]),
+        PanelFit(pooled, design.n_fixed, design.n_fixed + likeliest),
         matrix[first : first + len(tested)],
         np.array([lag for _, lag in tested]),
-        1.0 if lags.same_time else _endogeneity(design, pooled.terms),
+        1.0 if lags.same_time else float(shares.max(initial=0)),
     )
 
 
-def _endogeneity(design: Design, terms: PanelTerms) -> float:
-    net = terms.net(design.matrix.T[design.n_fixed :])
-    gram, present, shares = net @ net.T, len(design.owners), [0.0]
-    for series in range(1, len(design.places)):
-        own = np.flatnonzero(design.owners == series)
-        used = np.concatenate([own, np.flatnonzero(design.owners == 0), [present]])
-        kept, weights = whitener(gram[used[:, None], used])
-        gains = (weights.T @ gram[used, present + series]) ** 2
-        left = gram[present + series, present + series] - gains[kept < len(own)].sum()
-        shares.append(gains[kept >= len(own)].sum() / (abs(left) + NEGLIGIBLE * len(terms.date)))
-    return float(min(max(shares), 1))
+def endogeneities(design: Design, terms: PanelTerms, innovations: Array) -> Array:
+    """Return the share of some series' innovations that the effect's past and present explain."""
+    if not len(innovations):
+        return np.empty(0)
+    own = [*(design.n_fixed + np.flatnonzero(design.owners == 0)), design.width]
+    effect, net = terms.net(design.matrix.T[own]), terms.net(innovations.take(design.steps, axis=1))
+    explained = sum_of_squares(whitener(effect @ effect.T)[1].T @ (effect @ net.T))
+    shares = explained / (np.vecdot(net, net) + NEGLIGIBLE * len(design.steps))
+    return np.minimum(tuned.ENDOGENEITY_EXCESS * shares, 1)
 
 
 def _needed_order(null: PanelNull, most: int) -> int:
     """Score the next lags of all that is conditioned on, and return the last that is needed."""
-    order, series, steps = null.design.null.order, null.checked.series, null.design.steps
+    order, series, steps = null.design.null.order, null.panel.checked.series, null.design.steps
     further = range(order + 1, min(order + tuned.PANEL_CHECKED_LAGS, most) + 1)
     if not further:
         return order
     places = [place for place in series.informative if place in series.conditions]
     # Where a lag reaches past a group's start, its first value is as good an instrument.
-    first, values = steps - series.timeline.place[steps], null.checked.filled.T[places]
+    first, values = steps - series.timeline.place[steps], null.panel.checked.filled.T[places]
     columns = np.vstack([values.take(np.maximum(steps - lag, first), axis=1) for lag in further])
     products = null.fit.directions(np.nan_to_num(columns)) * null.fit.errors
     scaled = products * null.fit.weights

@@ -1,6 +1,6 @@
 """The search for what the groups of a panel share, and for a trend of each one's own."""
 
-from functools import cached_property
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -47,13 +47,24 @@ class Regression:
         self.gram = self.net @ self.net.T
         # A column that the terms absorb leaves only rounding.
         self.floor = 1e3 * NEGLIGIBLE * np.maximum(np.vecdot(columns[:-1], columns[:-1]), 1)
-        self.kept, self.weights = whitener(self.gram[:-1, :-1], self.floor)
-        self.dof = max(float(terms.slack.sum()) - len(self.kept), 1.0)
+        self._solve(np.arange(len(self.floor)))
+
+    def _solve(self, used: Array) -> None:
+        kept, weights = whitener(self.gram[used[:, None], used], self.floor[used])
+        self.kept, self.weights = used[kept], np.zeros((len(self.floor), len(kept)))
+        self.weights[used] = weights
+        self.dof = max(float(self.terms.slack.sum()) - len(kept), 1.0)
         self.contrast = np.append(-self.weights @ (self.weights.T @ self.gram[:-1, -1]), 1)
         self.errors = self.contrast @ self.net
         self.noise = float(self.errors @ self.errors) / self.dof + NEGLIGIBLE**2
 
-    @cached_property
+    def without(self, columns: Array) -> "Regression":
+        """Fit again without some predictors, from the same products."""
+        smaller = copy(self)
+        smaller._solve(np.delete(np.arange(len(self.floor)), columns))
+        return smaller
+
+    @property
     def scaled(self) -> Array:
         """The errors at a common size, with outliers drawn in."""
         return (self.errors / np.sqrt(self.noise)).clip(-tuned.CLIP, tuned.CLIP)

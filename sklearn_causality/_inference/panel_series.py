@@ -32,14 +32,14 @@ def changes_of(values: Array, runs: Runs) -> Array:
     return changes
 
 
-def group_scales(series: SeriesSet) -> Array:
+def group_scales(series: SeriesSet, innovations: Array | None = None) -> Array:
     """Return what brings each standardised series to one scale in all groups, [row, series].
 
     A group's scale is that of its innovations, as far as the groups truly differ in it. Scales that
     followed its noise would make equal slopes unequal, and would bias a test in short groups.
     """
     values, runs = series.standard[0], Runs(series.timeline.group)
-    squares = _innovations(values, runs) ** 2
+    squares = (pooled_innovations(series) if innovations is None else innovations) ** 2
     counts, sums = runs.sums(1.0 * (squares > 0)), runs.sums(squares)
     seen = sums > 1e-24 * counts
     logs = np.log(np.where(seen, sums / np.maximum(counts, 1), 1))
@@ -55,9 +55,10 @@ def group_scales(series: SeriesSet) -> Array:
     return runs.spread(scales / np.sqrt(np.where(variances > 0, variances, 1))[:, None]).T
 
 
-def _innovations(values: Array, runs: Runs) -> Array:
+def pooled_innovations(series: SeriesSet) -> Array:
     """Return the errors of each series' pooled autoregression of order 2; 0 where there is none."""
-    changes = changes_of(values, runs)
+    values = series.standard[0]
+    changes = changes_of(values, Runs(series.timeline.group))
     columns = np.zeros((len(changes), 3, changes.shape[1]))
     columns[:, 0, 1:], columns[:, 1, 1:], columns[:, 2] = values.T[:, :-1], changes[:, :-1], changes
     np.copyto(columns, 0.0, where=np.isnan(columns[:, 1:2] + columns[:, 2:]))

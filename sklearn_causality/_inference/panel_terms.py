@@ -57,7 +57,7 @@ class PanelTerms:
         """The mean number of rows in a group."""
         return self.runs.n_rows / len(self.runs)
 
-    @property
+    @cached_property
     def n_own(self) -> float:
         """The number of coefficients that the groups fit for themselves."""
         return float(np.vdot(self.of_groups, self.of_groups))
@@ -75,7 +75,18 @@ class PanelTerms:
         """Sum a column, or each of several, over the groups at each date."""
         if values.ndim == 1:
             return np.bincount(self.date, values, self.n_dates)
-        return np.array([self.by_date(column) for column in values])
+        flat = values.reshape(-1, values.shape[-1])
+        if self._is_balanced:
+            sums = flat.reshape(len(flat), -1, self.n_dates).sum(axis=1)
+        else:
+            sums = np.array([self.by_date(column) for column in flat])
+        return sums.reshape(*values.shape[:-1], -1)
+
+    @cached_property
+    def _is_balanced(self) -> bool:
+        return np.array_equal(self.date, np.arange(len(self.date)) % self.n_dates) and (
+            len(self.date) == len(self.runs) * self.n_dates
+        )
 
     def with_own(self, columns: Array, words: str = "") -> "PanelTerms":
         """Give each group a coefficient of its own on some columns."""

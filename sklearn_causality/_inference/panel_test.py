@@ -1,7 +1,7 @@
 """The linear test of a panel, whose hypothesis is that no group has a link.
 
 One part looks for a slope that the groups have in common, one for slopes that differ, and one for a
-link in a single group. They share the level.
+link in a single group. They share the level. A first axis counts causes that are tested apart.
 """
 
 from typing import NamedTuple
@@ -21,110 +21,140 @@ from sklearn_causality._inference.wald_test import (
     wald,
     with_share,
 )
+from sklearn_causality._numerics.blocks import inverse_factors
 from sklearn_causality._numerics.device import Array
-from sklearn_causality._numerics.least_squares import NEGLIGIBLE, sum_of_squares, whitener
+from sklearn_causality._numerics.least_squares import NEGLIGIBLE
+
+_PARTS = ("a common slope", "slopes that differ", "a link in one group")
 
 
 class PanelScores(NamedTuple):
-    """The cause's orthonormal directions, [column, row], their lags, and their scores."""
+    """Causes' orthonormal directions, [cause, column, row], and all that the tests need of them.
 
+    ``sound`` marks the columns that add anything; the others' directions are 0.
+    """
+
+    fit: PanelFit
     directions: Array
     lags: Array
+    endogeneity: Array
+    sound: Array
     scores: Scores
 
 
-def panel_scores(null: PanelNull) -> PanelScores | None:
-    """Score the cause's columns; None if they cannot add anything."""
-    fit = null.fit
-    raw = fit.directions(null.cause, null.exogeneity)
-    floor = 1e3 * NEGLIGIBLE * np.maximum(np.vecdot(null.cause, null.cause), 1)
-    kept, weights = whitener(raw @ raw.T, floor)
-    dof = float(fit.slack.sum()) - len(fit.basis) - len(kept)
-    if not len(kept) or dof < 1 or fit.pooled.noise < NEGLIGIBLE:
-        return None
-    directions, lags, n_rows = weights.T @ raw, null.cause_lags[kept], len(fit.errors)
+class Part(NamedTuple):
+    """One part of the test, for each cause: its log p-value, and its F statistic."""
+
+    log_pvalue: Array
+    statistic: Array
+    n_tested: Array
+    dof: Array
+
+
+def exogeneity(fit: PanelFit, endogeneity: Array) -> Array:
+    """Return the weight that keeps the bias of plain columns to a fraction of a score's noise."""
+    return 1 / (1 + tuned.ENDOGENEITY_CHARGE * fit.terms.n_own * endogeneity)
+
+
+def panel_scores(fit: PanelFit, columns: Array, lags: Array, endogeneity: Array) -> PanelScores:
+    """Score each cause's columns, [cause, column, row]."""
+    (_, width, n_rows), weight = columns.shape, exogeneity(fit, endogeneity)
+    flat = columns.reshape(-1, n_rows)
+    plain = fit.plain(flat)
+    raw = fit.directions(flat, weight.repeat(width), plain).reshape(columns.shape)
+    floors = 1e3 * NEGLIGIBLE * np.maximum(np.vecdot(columns, columns), 1)
+    unmix, sound = inverse_factors(raw @ raw.mT, floors)
+    dof = float(fit.slack.sum()) - fit.rank - width
+    sound &= dof >= 1 and fit.pooled.noise > NEGLIGIBLE
+    directions = unmix @ raw
     scores = directions @ fit.errors
-    errors = fit.errors - scores @ directions
-    slack = fit.slack - sum_of_squares(directions) - sum_of_squares(fit.basis)
-    products = directions * (errors / np.sqrt(np.maximum(slack, tuned.LEAST_SLACK)))
-    # Slopes that a short group cannot fit bias the score of a cause that echoes the effect.
-    doubt = tuned.SLOPE_DOUBT * n_rows * fit.unfitted_slopes**2 * null.endogeneity
-    # So do the plain columns, which take over where a group has no row left for instruments.
-    plain = null.exogeneity * fit.plain(null.cause[kept[:1]])[0] * weights[kept[0], 0]
-    doubt += (plain @ plain) * fit.terms.n_own * null.endogeneity
-    excess = doubt + _excess_by_date(fit, directions, errors, weights.T @ null.cause)
-    return PanelScores(
-        directions,
-        lags,
-        Scores(
-            scores,
-            np.zeros(len(scores)),
-            products @ products.T,
-            np.array(errors @ errors / dof),
-            np.array(dof),
-            np.array(n_rows),
-            *describe_directions(directions, lags),
-            np.array(0.0),
-            np.array(excess),
-        ),
+    errors = fit.errors - (scores[:, None] @ directions)[:, 0]
+    slack = fit.slack - fit.rank / n_rows - np.einsum("cij,cij->cj", directions, directions)
+    products = directions * (errors / np.sqrt(np.maximum(slack, tuned.LEAST_SLACK)))[:, None]
+    # Slopes that a short group cannot fit bias the score of a cause that echoes the effect. So do
+    # the plain columns, which take over where a group has no row left for instruments.
+    plain_share = (weight * unmix[:, 0, 0]) ** 2 * np.vecdot(plain[::width], plain[::width])
+    unfitted = tuned.SLOPE_DOUBT * n_rows * fit.unfitted_slopes**2
+    excess = (unfitted + plain_share * fit.terms.n_own) * endogeneity
+    leading = slice(tuned.JOINT_CAUSES)
+    mixed = unmix[:, leading, leading] @ columns[:, leading]
+    excess += _excess_by_date(fit, directions[:, leading], errors, mixed)
+    found = Scores(
+        scores,
+        np.zeros(scores.shape),
+        products @ products.mT,
+        np.vecdot(errors, errors) / max(dof, 1),
+        np.array(max(dof, 1)),
+        np.array(n_rows),
+        *describe_directions(directions, lags),
+        np.array(0.0),
+        excess,
     )
+    return PanelScores(fit, directions, lags, endogeneity, sound, found)
 
 
-def _excess_by_date(fit: PanelFit, directions: Array, errors: Array, cause: Array) -> float:
+def scores_of_question(null: PanelNull) -> PanelScores | None:
+    """Score those of one question's columns that add anything; None if none does."""
+    kept, endogeneity = np.arange(len(null.cause)), np.array([null.endogeneity])
+    while len(kept):
+        scored = panel_scores(null.fit, null.cause[None, kept], null.cause_lags[kept], endogeneity)
+        if scored.sound.all():
+            return scored
+        kept = kept[scored.sound[0]]
+    return None
+
+
+def _excess_by_date(fit: PanelFit, directions: Array, errors: Array, causes: Array) -> Array:
     """Return how much more the scores vary when they are summed by date than row by row.
 
     That is the trace of shared shocks that were too faint to be taken out.
     """
-    terms, count = fit.terms, min(len(directions), tuned.JOINT_CAUSES)
+    terms, count = fit.terms, directions.shape[1]
     # In forward form the products have mean 0 at every date, and not only in total.
-    forward = terms.forward(np.vstack([directions[:count], cause[:count], errors]))
-    products = forward[:count] * forward[-1]
-    sums, link = terms.by_date(products), terms.by_date(forward[:count] * forward[count:-1])
+    forward = terms.forward(np.hstack([directions, causes, errors[:, None]]))
+    products = forward[:, :count] * forward[:, -1:]
+    sums, link = terms.by_date(products), terms.by_date(forward[:, :count] * forward[:, count:-1])
     # A true link adds to every date in this proportion.
-    sums -= link * (np.vecdot(link, sums) / (np.vecdot(link, link) + 1e-300))[:, None]
-    n_dates = max(int(np.sum(np.abs(link[0]) > 1e-4 * np.abs(link[0]).max())), 2)
-    ratio = np.vdot(sums, sums) / (np.vdot(products, products) + 1e-300) * n_dates / (n_dates - 1)
-    return float(max(ratio - 1 - tuned.DATE_SCORE * np.sqrt(2 / (n_dates - 1) / count), 0))
+    sums -= link * (np.vecdot(link, sums) / (np.vecdot(link, link) + 1e-300))[..., None]
+    sizes = np.abs(link[:, 0])
+    n_dates = np.maximum(np.sum(sizes > 1e-4 * sizes.max(axis=1, keepdims=True), axis=1), 2)
+    ratio = np.vecdot(sums, sums).sum(axis=1) / (np.vecdot(products, products).sum(axis=1) + 1e-300)
+    chance = 1 + tuned.DATE_SCORE * np.sqrt(2 / (n_dates - 1) / count)
+    return np.maximum(ratio * n_dates / (n_dates - 1) - chance, 0)
 
 
-class GroupEvidence(NamedTuple):
-    """One part of the test: its log p-value, its F statistic, and what it looks for."""
+def _common_slope(scored: PanelScores, scan: bool) -> Part:
+    ends = nested_ends(scored.lags, scan)
+    tests = wald(scored.scores, ends)
+    logs = log_pvalues(tests)
+    best = np.arange(len(logs)), logs.argmin(axis=1)
+    return Part(logs[best], tests.statistic[best], ends[best[1]], tests.dof[best])
 
-    log_pvalue: float
-    statistic: float
-    n_tested: int
-    words: str
 
-
-def group_evidence(null: PanelNull, directions: Array, shares: Array) -> list[GroupEvidence]:
+def group_parts(scored: PanelScores, scan: bool) -> list[Part]:
     """Test the groups' squared scores by their sum, and by their largest.
 
-    Each direction is tested on its own, with its part ``shares`` of the level.
+    Each direction is tested on its own. They share the level evenly or, with ``scan``, as 1 / lag².
     """
-    fit = null.fit
-    runs, products = fit.terms.runs, directions * fit.errors
+    fit, directions, runs = scored.fit, scored.directions, scored.fit.terms.runs
     noise = runs.sums(fit.errors**2) / np.maximum(runs.sums(fit.slack), tuned.LEAST_SLACK)
+    energy = directions * directions
     variances = np.maximum(
-        runs.sums((products * fit.weights) ** 2),
-        tuned.LEAST_GROUP_VARIANCE * noise * runs.sums(directions**2),
+        runs.sums(energy * (fit.errors * fit.weights) ** 2),
+        tuned.LEAST_GROUP_VARIANCE * noise * runs.sums(energy),
     )
-    seen = variances > 1e-9 * variances.mean()
+    seen = variances > 1e-9 * variances.mean(axis=-1, keepdims=True)
     # Summed over many groups, the least error in their variances would pass for a link.
     tolerance = 1 + tuned.GROUP_TOLERANCE + tuned.SHORT_TOLERANCE * len(runs) / fit.pooled.dof
-    tolerance += tuned.FEEDBACK_TOLERANCE * null.endogeneity
-    squares = seen * runs.sums(products) ** 2 / (tolerance * variances + 1e-300)
-    counts, totals, largest = (
-        np.maximum(seen.sum(axis=1), 1),
-        squares.sum(axis=1),
-        squares.max(axis=1),
-    )
-    summed = with_share(_log_chi_square_tail(counts, totals), shares)
-    single = with_share(_log_chi_square_tail(np.ones(1), largest), shares / counts)
-    one, other = summed.argmin(), single.argmin()
-    return [
-        GroupEvidence(summed[one], totals[one] / counts[one], counts[one], "slopes that differ"),
-        GroupEvidence(single[other], largest[other], 1, "a link in one group"),
-    ]
+    variances *= tolerance + tuned.FEEDBACK_TOLERANCE * scored.endogeneity[:, None, None]
+    squares = seen * runs.sums(directions * fit.errors) ** 2 / (variances + 1e-300)
+    shares, counts = np.maximum(scored.lags, 1) ** (-2.0 * scan), np.maximum(seen.sum(axis=-1), 1)
+    parts = []
+    for values, dof in ((squares.sum(axis=-1), counts), (squares.max(axis=-1), counts // counts)):
+        logs = with_share(_log_chi_square_tail(dof, values), shares / shares.sum() * dof / counts)
+        best = np.arange(len(logs)), logs.argmin(axis=1)
+        parts.append(Part(logs[best], (values / dof)[best], dof[best], np.full(len(logs), np.inf)))
+    return parts
 
 
 def _log_chi_square_tail(dof: Array, values: Array) -> Array:
@@ -134,37 +164,34 @@ def _log_chi_square_tail(dof: Array, values: Array) -> Array:
     return np.where(tail > 1e-300, np.log(np.maximum(tail, 1e-300)), bound)
 
 
-def lag_shares(lags: Array, scan: bool) -> Array:
-    """Share the level among columns: evenly, or as 1 / lag² if the lags were open."""
-    shares = 1 / np.maximum(lags, 1) ** 2 if scan else np.ones(len(lags))
-    return shares / shares.sum()
+def _all_parts(scored: PanelScores, scan: bool) -> tuple[list[Part], Array]:
+    """Return the parts, and their log p-values with their shares of the level, [part, cause]."""
+    parts, shares = [_common_slope(scored, scan), *group_parts(scored, scan)], tuned.PANEL_SHARES
+    return parts, with_share(np.array([part.log_pvalue for part in parts]), np.c_[list(shares)])
+
+
+def panel_logs(fit: PanelFit, columns: Array, lags: Array, endogeneity: Array, scan: bool) -> Array:
+    """Return each cause's log p-value; NaN where one of its columns adds nothing."""
+    scored = panel_scores(fit, columns, lags, endogeneity)
+    return np.where(scored.sound.all(axis=1), _all_parts(scored, scan)[1].min(axis=0), np.nan)
 
 
 def panel_test(null: PanelNull, scan: bool) -> Result:
-    """Test the cause's columns; with ``scan``, each order of them."""
-    scored = panel_scores(null)
+    """Test one question's cause; with ``scan``, each order of its columns."""
+    scored = scores_of_question(null)
     if scored is None:
         return Result(1.0, 0.0, test=NOTHING_TO_TEST, null_model=null.words)
-    ends = nested_ends(scored.lags, scan)
-    tests = wald(scored.scores, ends)
-    logs = log_pvalues(tests)
-    best = int(logs.argmin())
-    parts = [
-        GroupEvidence(logs[best], tests.statistic[best], ends[best], "a common slope"),
-        *group_evidence(null, scored.directions, lag_shares(scored.lags, scan)),
-    ]
-    logs = with_share(np.array([part.log_pvalue for part in parts]), np.array(tuned.PANEL_SHARES))
-    decisive = parts[int(logs.argmin())]
-    plain = null.fit.plain(null.cause[null.cause_lags <= scored.lags[ends[best] - 1]])
+    parts, logs = _all_parts(scored, scan)
+    best, count = int(logs.argmin()), parts[0].n_tested[0]
     # The slopes of the instruments' own regression.
-    directions = scored.directions[: ends[best]]
-    slopes = np.linalg.lstsq(directions @ plain.T, scored.scores.scores[: ends[best]])[0]
+    moved = scored.directions[0, :count] @ null.cause[null.cause_lags <= scored.lags[count - 1]].T
+    slopes = np.linalg.lstsq(moved, scored.scores.scores[0, :count])[0]
     return Result(
         float(np.exp(logs.min())),
         float(logs.min()),
-        float(decisive.statistic),
-        f"panel test of no link in any group, most telling for {decisive.words}",
-        (int(decisive.n_tested), float(tests.dof[best]) if decisive is parts[0] else np.inf),
+        float(parts[best].statistic[0]),
+        f"panel test of no link in any group, most telling for {_PARTS[best]}",
+        (int(parts[best].n_tested[0]), float(parts[best].dof[0])),
         n_samples=len(null.fit.errors),
         sign=int(np.sign(slopes.sum())),
         null_model=null.words,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.runs import Runs
 
 # A column that keeps less than this share of its sum of squares has lost too many digits to the
 # products, and its block is left to a separate fit.
@@ -18,9 +19,9 @@ class Blocks(NamedTuple):
     grams: Array
 
     @classmethod
-    def centred(cls, columns: Array) -> "Blocks":
-        """Centre some columns in place, and multiply them. Columns of zeros count as none."""
-        columns -= columns.mean(axis=-1, keepdims=True)
+    def centred(cls, columns: Array, runs: Runs) -> "Blocks":
+        """Centre some columns in each run, in place. Columns of zeros count as none."""
+        columns -= runs.spread(runs.sums(columns) / runs.sizes)
         return cls(columns, columns @ columns.transpose(0, 2, 1))
 
 
@@ -65,7 +66,7 @@ class Extension:
         sizes, gram = np.einsum("bii->bi", raw)[:, :-1], net[:, :-1, :-1].copy()
         diagonal = np.einsum("bii->bi", gram)
         diagonal += 1e-13 * sizes + (sizes == 0)
-        self.unmix, pivots = _inverse_factors(gram, _LEAST_PIVOT * sizes)
+        self.unmix, pivots = inverse_factors(gram, _LEAST_PIVOT * sizes)
         self.sound, self.n_columns = pivots.all(axis=1), np.count_nonzero(sizes, axis=1)
         self.overlaps, self._own = overlaps[:, :-1], overlaps[:, -1]
         targets = np.concatenate([crossed, net[..., -1:]], axis=2)
@@ -99,7 +100,7 @@ class Extension:
         return weights @ left, own
 
 
-def _inverse_factors(grams: Array, floors: Array) -> tuple[Array, Array]:
+def inverse_factors(grams: Array, floors: Array) -> tuple[Array, Array]:
     """Invert the Cholesky factors of many small matrices, and mark the pivots above ``floors``.
 
     A row with a smaller one is left at 0, where NumPy would fail for all of the matrices.

@@ -13,6 +13,7 @@ from sklearn_causality._inference.linear_pairs import all_pairs
 from sklearn_causality._inference.linear_procedure import LinearProcedure
 from sklearn_causality._inference.linear_test import linear_test
 from sklearn_causality._inference.linear_windows import all_windows
+from sklearn_causality._inference.panel_pairs import SharedPanelNulls
 from sklearn_causality._inference.procedure import Procedure
 from sklearn_causality._inference.result import Result
 from sklearn_causality._inference.wald_test import classical_f_test
@@ -153,9 +154,8 @@ class _LinearFastPaths(FastPaths):
     def causes(
         self, series: SeriesSet, lags: Lags | OpenLags, questions: list[Causes]
     ) -> list[Array] | None:
-        if series.timeline.grouped:
-            return None
-        shared = SharedNulls(series, int(np.median([len(each.given) for each in questions])))
+        kind = SharedPanelNulls if series.timeline.grouped else SharedNulls
+        shared = kind(series, int(np.median([len(each.given) for each in questions])))
         return [shared.test(lags, question) for question in questions]
 
     def windows(
