@@ -89,8 +89,11 @@ class CheckedSeries:
     @cached_property
     def own(self) -> list[OwnModel]:
         """Each series' own model."""
-        models = self.known or self._own_models(self.net)
-        if self.known or not self.controls.size:
+        return self.known or self.beside_controls(self._own_models(self.net))
+
+    def beside_controls(self, models: list[OwnModel]) -> list[OwnModel]:
+        """Complete the models of the series net of the controls."""
+        if not self.controls.size:
             return models
         if any(model.too_smooth for model in models):
             # The controls' fit of one outlier can be smooth, where the series is not.
@@ -179,7 +182,8 @@ def check_together(windows: list[SeriesSet]) -> Iterator[CheckedSeries]:
     """Check windows of one recording; those that are alike in shape share their screens."""
 
     def shape(window: SeriesSet) -> tuple[int, int, bool]:
-        return len(window.values), len(window.informative), window.has_gaps
+        gaps = window.has_gaps or np.isnan(control_columns(window, window.control_levels)[0]).any()
+        return len(window.values), len(window.informative), bool(gaps)
 
     for (n_rows, n_informative, has_gaps), alike in groupby(windows, key=shape):
         while part := [CheckedSeries.of(each) for each in islice(alike, _CELLS // n_rows + 1)]:
@@ -188,11 +192,13 @@ def check_together(windows: list[SeriesSet]) -> Iterator[CheckedSeries]:
                 continue
             timeline, width = part[0].series.timeline, part[0].values.shape[1]
             rows = OwnRows(
-                np.vstack([each.values.T for each in part]), None, timeline.place, timeline.group
+                np.vstack([each.net.T for each in part]), None, timeline.place, timeline.group
             )
             models = own_models(rows, surcharge(n_informative))
             for at, each in enumerate(part):
-                yield replace(each, known=models[at * width : (at + 1) * width])
+                yield replace(
+                    each, known=each.beside_controls(models[at * width : (at + 1) * width])
+                )
 
 
 def _net_of(controls: Array, values: Array, group: Array) -> Array:

@@ -33,6 +33,7 @@ from sklearn_causality._numerics.least_squares import log_ratio
 from sklearn_causality._numerics.rolling import SingularWindowsError, WindowFits
 from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags
+from sklearn_causality._tables.question import Source
 from sklearn_causality._tables.series import SeriesSet
 
 # Row products take the square of the columns; wider models gain nothing from sharing them.
@@ -44,7 +45,11 @@ def all_windows(
     series: SeriesSet, lags: Lags, starts: Array, stops: Array
 ) -> tuple[Array, Array] | None:
     """Return the measure and log p-value of the rows from each start to its stop."""
-    if series.controls or len(series.timeline.labels) > 1 or len(starts) < 2:
+    if series.timeline.grouped or len(starts) < 2:
+        return None
+    # A control's encoding must be the one that a window would choose for itself.
+    first = series.between(starts[0], stops[0]).control_levels
+    if any((first[name] is None) != (at is None) for name, at in series.control_levels.items()):
         return None
     roles = Roles(list(series.conditions), list(series.causes))
     measures, logs = np.full((2, len(starts)), np.nan)
@@ -134,9 +139,22 @@ def _null_of(checked: CheckedSeries, lags: Lags, start: int) -> LinearNull | Non
     if not lags.same_time and any(checked.own[cause].narrow_band for cause in window.causes):
         return None
     try:
-        return null_of_question(checked, lags).later_by(start)
+        null = null_of_question(checked, lags)
     except (TooFewRowsError, UntestableError):
         return None
+    # What the controls did to the effect is fitted in each window, and so cannot be shared.
+    return None if null.memory.controls else null.later_by(start)
+
+
+def _design(checked: CheckedSeries, null: LinearNull, sources: list[Source]) -> Design:
+    """Build a design without each control's first category, which the constant repeats."""
+    design, levels = build_design(checked, null, 0, sources), checked.series.control_levels.values()
+    widths = np.array([1 if each is None else len(each) for each in levels], dtype=np.intp)
+    repeated = (np.cumsum(widths) - widths)[[each is not None for each in levels]]
+    if not len(repeated):
+        return design
+    matrix = np.delete(design.matrix, repeated, axis=1)
+    return replace(design, matrix=matrix, n_fixed=design.n_fixed - len(repeated))
 
 
 def _fit(design: Design, n_targets: int, starts: Array, stops: Array) -> tuple[WindowFits, Array]:
@@ -159,7 +177,7 @@ def _measures(
     plain = Lags(lags.for_test().cause, order, order)
     sources, tested = roles.sources(plain, order), roles.tested(plain)
     sources = sources[: sources.index(tested[-1]) + 1]
-    design = build_design(checked, LinearNull(order), 0, sources)
+    design = _design(checked, LinearNull(order), sources)
     fits, n_rows = _fit(design, 1, starts, stops)
     squares = np.hstack([fits.explained[:, -len(tested) :, 0] ** 2, fits.unexplained[:, 0]])
     errors = np.cumsum(squares[:, ::-1], axis=1)[:, ::-1]
@@ -178,7 +196,7 @@ def _test(
     checked: CheckedSeries, lags: Lags, roles: Roles, null: LinearNull, starts: Array, stops: Array
 ) -> Array:
     sources, tested = roles.sources(lags, null.order), roles.tested(lags)
-    design = build_design(checked, null, 0, sources)
+    design = _design(checked, null, sources)
     # The cause's present is a column already when it is tested.
     fits, n_rows = _fit(design, 1 if lags.same_time else len(design.places), starts, stops)
     stop = design.width - len(sources) + sources.index(tested[-1]) + 1

@@ -198,12 +198,13 @@ class SeriesSet:
         return replace(self, controls={**self.controls, "": marker})
 
     def between(self, start: int, stop: int) -> "SeriesSet":
-        """Keep a stretch of the rows of one recording with no controls."""
+        """Keep a stretch of the rows of one recording."""
         count = stop - start
         timeline = Timeline(
             np.arange(count), np.zeros(count, dtype=np.intp), [None], None, False, ()
         )
-        return replace(self, values=self.values[start:stop], timeline=timeline)
+        controls = {name: values[start:stop] for name, values in self.controls.items()}
+        return replace(self, values=self.values[start:stop], controls=controls, timeline=timeline)
 
     def select(self, effect: int, given: list[int], causes: list[int]) -> "SeriesSet":
         """Give some of the series new roles."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from sklearn_causality._inference.constants import CLEAR_EVIDENCE
 from sklearn_causality._inference.result import Caution, UntestableError
 from sklearn_causality._inference.side_information import (
     SideInformation,
@@ -138,7 +139,7 @@ def evaluate_pairs(
         found[:] = measures, np.exp(logs), np.minimum(np.abs(logs), MOST_EVIDENCE), counts
     left = np.flatnonzero(np.isnan(found[0]))
     if not len(left):
-        return found, chosen, []
+        return _ranked(study, found), chosen, []
     rest = [Pair(int(pairs[at, 0]), int(pairs[at, 1]), sides[at]) for at in left]
 
     def run(wanted: list[Pair], tester: Tester) -> list[tuple[Tested, list[int]]]:
@@ -161,7 +162,20 @@ def evaluate_pairs(
         # No pair could be tested; fitting one says why.
         tester(study.fit(rest[0]))
     untestable = (outcome.result for outcome in outcomes if np.isnan(outcome.measure))
-    return found, chosen, [caution for result in untestable for caution in result.warnings]
+    cautions = [caution for result in untestable for caution in result.warnings]
+    return _ranked(study, found), chosen, cautions
+
+
+def _ranked(study: Study, found: Array) -> Array:
+    """Add the likelihood's own evidence to the scores of linear links in groups.
+
+    Their test gives up much of it to hold its level, and alone ranks weak links little better than
+    chance. The addition is damped, since it also counts what the groups share.
+    """
+    if study.series.timeline.grouped and first_measure(study.estimator)._procedure().least_squares:
+        likelihood = np.clip(found[0] * found[3] / 2, 0, MOST_EVIDENCE)
+        found[2] += CLEAR_EVIDENCE * np.log1p(likelihood / CLEAR_EVIDENCE)
+    return found
 
 
 def _tasks(items: list[Item]) -> list[list[Item]]:
