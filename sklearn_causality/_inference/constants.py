@@ -198,7 +198,7 @@ SMOOTH_BUMPS, WIGGLY_BUMPS = (4.0, 7, 0.3), (3.0, 15, 3.5)
 # finer directions have no prior to speak of.
 SURFACE_SHARPNESS, SURFACE_TOLERANCE, SURFACE_RANK = 0.75, 0.01, 30
 # In a flow a cause acts together with several series, so one surface takes this many, more finely.
-JOINT_PARTNERS, JOINT_TOLERANCE, JOINT_RANK = 4, 0.002, 90
+JOINT_PARTNERS, JOINT_SHARPNESS, JOINT_RANK = 4, 1.2, 90
 LEAST_DIRECTION = 2e-3
 # Volatility that spills over fades by this much a step, as it does in daily returns.
 SIZE_DECAY = 0.8
@@ -208,6 +208,9 @@ MOST_PARTNERS, MOST_SEPARATE_COLUMNS = 8, 48
 # A null model was chosen on the same rows, which its leverages do not show. Past a plain one's
 # columns, each adds this share of a row to the scores' variance.
 FREE_COLUMNS, CHOSEN_COLUMN_EXCESS = 6, 0.25
+# A link's covariance is half classical at this many runs for each feature past the first. The
+# flips keep the level either way; a robust one of many features lost a fifth of the power in flows.
+RUNS_PER_FEATURE = 20.0
 # Signs flip in at most this many runs of rows, so a resample costs the same for any number of rows,
 # and in no fewer than leave a million patterns.
 MOST_RUNS, FEWEST_RUNS = 512, 20

@@ -59,9 +59,9 @@ def nonlinear_links(cause: Array, lags: Array, partners: Array, device: Device) 
         return xp.stack([one * one, other * other, 2**0.5 * one * other])
 
     def surface(
-        points: Array, tolerance: float = tuned.SURFACE_TOLERANCE, rank: int = tuned.SURFACE_RANK
+        points: Array, sharpness: float = tuned.SURFACE_SHARPNESS, rank: int = tuned.SURFACE_RANK
     ) -> Callable[[slice], DeviceArray]:
-        factor = factor_gram(points, tuned.SURFACE_SHARPNESS / points.shape[1], tolerance, rank)
+        factor = factor_gram(points, sharpness / points.shape[1], tuned.SURFACE_TOLERANCE, rank)
         features = factor.features(device)
         return lambda rows: features.take(rows).T
 
@@ -88,7 +88,7 @@ def nonlinear_links(cause: Array, lags: Array, partners: Array, device: Device) 
         *links,
         Link(surface(np.hstack([recent[:, :2], partners[:, :1]])), prior["surface with a partner"]),
         Link(
-            surface(joint, tuned.JOINT_TOLERANCE, tuned.JOINT_RANK), prior["surface with partners"]
+            surface(joint, tuned.JOINT_SHARPNESS, tuned.JOINT_RANK), prior["surface with partners"]
         ),
     ]
 

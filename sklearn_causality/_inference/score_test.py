@@ -93,7 +93,13 @@ def score_test(links: Iterable[RunSums], inflation: float) -> ScoreTest:
     """Prepare the test, allowing for the variance's ``inflation``."""
     scores, contributions, sizes, weights = [], [], [], []
     for link in links:
-        variances, directions = np.linalg.eigh(link.runs.T @ link.runs)
+        # Many features overfit a robust covariance, whose least directions would then hide a link.
+        extra = tuned.RUNS_PER_FEATURE * (link.runs.shape[1] - 1)
+        classical = extra / (extra + len(link.runs))
+        robust = link.runs.T @ link.runs
+        plain = link.plain.T @ link.plain
+        plain *= np.trace(robust) / (np.trace(plain) + 1e-300)
+        variances, directions = np.linalg.eigh((1 - classical) * robust + classical * plain)
         total = variances.sum()
         # What the null model explains entirely is rounding, not a direction to test.
         if total <= 1e-14 * link.energy * link.noise:
@@ -101,8 +107,9 @@ def score_test(links: Iterable[RunSums], inflation: float) -> ScoreTest:
         kept = variances > tuned.LEAST_DIRECTION * total / np.sqrt(len(variances))
         whiten = directions[:, kept] / np.sqrt(variances[kept])
         least = tuned.LEAST_VARIANCE_SHARE * link.noise * sum_of_squares(link.plain @ whiten)
-        scores.append(link.totals @ whiten / np.sqrt(np.maximum(least, inflation)))
         contributions.append(link.runs @ whiten)
+        least /= np.maximum(sum_of_squares(contributions[-1]), 1e-300)
+        scores.append(link.totals @ whiten / np.sqrt(np.maximum(least, inflation)))
         sizes.append(variances[kept] / total)
         weights.append(link.weight)
     if not sizes:

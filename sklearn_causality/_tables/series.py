@@ -1,7 +1,8 @@
 """The series of one question, in time order, and their standardisation."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -42,6 +43,8 @@ class SeriesSet:
         Whether values are codes of labels, which are neither centred nor scaled.
     pooled : bool
         Whether all recordings share one mean.
+    shared_work : dict
+        What one question leaves for the next that is selected from the same series.
     """
 
     values: Array
@@ -52,6 +55,7 @@ class SeriesSet:
     device: Device
     symbols: bool = False
     pooled: bool = False
+    shared_work: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def conditions(self) -> range:

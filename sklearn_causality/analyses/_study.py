@@ -140,6 +140,8 @@ def evaluate_pairs(
     left = np.flatnonzero(np.isnan(found[0]))
     if not len(left):
         return _ranked(study, found), chosen, []
+    # Pairs with the same effect and side information follow each other, and so share their work.
+    left = np.array(sorted(left, key=lambda at: (pairs[at, 1], sides[at].given)))
     rest = [Pair(int(pairs[at, 0]), int(pairs[at, 1]), sides[at]) for at in left]
 
     def run(wanted: list[Pair], tester: Tester) -> list[tuple[Tested, list[int]]]:

@@ -1,6 +1,7 @@
 """Geweke's measure with kernel ridge regression as the predictor."""
 
 from collections.abc import Iterable
+from hashlib import blake2b
 from typing import Any, Self
 
 import numpy as np
@@ -172,19 +173,28 @@ class KernelGeweke(ForecastingMeasure):
             # Choosing among the default points does not need the last digits.
             rank = min(exact, AUTOMATIC_RANK)
         searches, candidates = [], []
+        # The causes of one effect in a network mostly have one restricted model.
+        asked = [
+            blake2b(each.tobytes()).digest() for each in (rows.restricted, rows.effect, folds[0][1])
+        ]
+        earlier, found = series.shared_work.get("ridge", (None, None))
         for design in (rows.restricted, rows.full):
             gammas: list[float | None] = [None]
             if self.kernel == "rbf":
                 gammas = _read_grid("gamma", self.gamma, _GAMMAS / design.shape[1]).tolist()
-            searches.append(
-                search_ridge(design, rows.effect, alphas, gammas, folds, rank, rows.device)
-            )
+            if design is rows.restricted and earlier == asked:
+                searches.append(found)
+            else:
+                searches.append(
+                    search_ridge(design, rows.effect, alphas, gammas, folds, rank, rows.device)
+                )
             candidates.append(
                 [
                     [{"alpha": alpha} | ({"gamma": gamma} if gamma else {}) for gamma in gammas]
                     for alpha in alphas.tolist()
                 ]
             )
+        series.shared_work["ridge"] = asked, searches[0]
         self.restricted_params_, self.best_params_ = (
             grid[search.best[0]][search.best[1]]
             for grid, search in zip(candidates, searches, strict=True)
