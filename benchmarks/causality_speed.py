@@ -43,6 +43,7 @@ def cases():
     yield from geweke_cases()
     yield from distribution_cases()
     yield from analysis_cases()
+    yield from panel_cases()
 
 
 def geweke_cases():
@@ -61,6 +62,11 @@ def geweke_cases():
     )
     yield "KernelGeweke test, n=1,000", "causal-learn KCI", plain, partial(peers.kci, X), 2
     yield "KernelGeweke test, n=1,000, automatic lags", "the same at 1 lag", defaults, plain, 0.2
+
+    for n, target in ((1000, 1 / 3), (10_000, 1 / 5)):
+        chain = datasets.make_nonlinear_chain(n).data
+        ours, peer = resampled(KernelGeweke(lags=1, **TRIPLE), chain), partial(peers.rcit, chain)
+        yield f"KernelGeweke test, n={n:,}", "causal-learn RCIT", ours, peer, target
 
     search = GridSearchCV(KernelGeweke(lags=1, **TRIPLE), peers.GRID, cv=TimeSeriesSplit())
 
@@ -130,6 +136,45 @@ def analysis_cases():
         ours = fit(RollingWindow(Geweke(lags=5, **PAIR)), X)
         peer = partial(peers.rolling_ols, X, 5, 250)
         yield f"Linear windows, n=5,000, 5 lags, {kind}", "two RollingOLS", ours, peer, 5
+    X = datasets.make_sparse_var(1000, n_series=300, lags=2).data
+    ours = fit(CausalityNetwork(Geweke(lags=2), conditioning="none"), X)
+    yield (
+        "Pairwise network, 300 series, 2 lags",
+        "widestats",
+        ours,
+        partial(peers.pairwise_f_tests, X, 2),
+        0.2,
+    )
+    X = np.column_stack([returns[:3000], np.arange(3000) % 5])
+    ours, plain = (fit(RollingWindow(Geweke(controls=each, **PAIR)), X) for each in (2, None))
+    yield "Linear windows, n=3,000, a weekday control", "the same without", ours, plain, 1 / 3
     X = datasets.make_lorenz96(forcing=40).data
     ours, peer = fit(CausalityNetwork(KernelGeweke()), X), partial(peers.linear_pcmci, X)
-    yield "Kernel network, Lorenz-96, 20 series", "tigramite's linear PCMCI", ours, peer, 0.1
+    yield "Kernel network, Lorenz-96, 20 series", "tigramite's linear PCMCI", ours, peer, 0.5
+
+
+def panel_cases():
+    """Time ten draws, since chance decides whether a check searches further."""
+
+    def fit_all(measure, tables):
+        def run():
+            for table in tables:
+                measure.fit(table)
+
+        return counted(run, len(tables))
+
+    for n_groups, n_steps in (
+        (20, 40),
+        (10, 250),
+        (100, 100),
+        (200, 500),
+        (2000, 10),
+        (20_000, 10),
+    ):
+        seeds, group = range(10), np.repeat(np.arange(n_groups), n_steps)
+        # One recording cut into groups is the hardest comparison: it has no shifts to search for.
+        systems = [datasets.make_system("linear", len(group), random_state=at) for at in seeds]
+        tables = [np.column_stack([each.data, group]) for each in systems]
+        ours, plain = (fit_all(Geweke(groups=each, **PAIR), tables) for each in (2, None))
+        label = f"Geweke, {n_groups:,} groups of {n_steps} steps"
+        yield label, "the same without groups", ours, plain, 1 / 3

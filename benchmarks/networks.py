@@ -1,4 +1,4 @@
-"""Measure how well networks rank true links: the off-diagonal AUROC of ``scores_``.
+"""Measure how well networks rank true links: the AUROC of ``scores_``, and the links found.
 
     python benchmarks/networks.py [--jobs 2]
     python benchmarks/networks.py --data series.csv --truth links.csv [--groups g --time t]
@@ -16,26 +16,26 @@ from sklearn_causality import CausalityNetwork, Geweke, KernelGeweke
 from sklearn_causality.datasets import make_lorenz96
 
 
-def auroc(graph, network):
-    off_diagonal = ~np.eye(len(graph), dtype=bool)
-    return roc_auc_score(graph[off_diagonal], network.scores_[off_diagonal])
+def grades(graph, network):
+    """Return the AUROC, the F1 of ``adjacency_``, and its true and false links."""
+    off_diagonal, found = ~np.eye(len(graph), dtype=bool), network.adjacency_
+    area = roc_auc_score(graph[off_diagonal], np.nan_to_num(network.scores_[off_diagonal]))
+    true, false = np.sum(found & graph), np.sum(found & ~graph)
+    return area, 2 * true / (found.sum() + graph[off_diagonal].sum()), true, false
+
+
+def report(label, results):
+    words = "{}: AUROC {:.3f}, F1 {:.2f}, links found {:.1f}, false links {:.1f}"
+    print(words.format(label, *np.mean(results, axis=0)), flush=True)
 
 
 def lorenz(jobs):
     for forcing in (10, 40):
         systems = [make_lorenz96(forcing=forcing, random_state=seed) for seed in range(5)]
         for measure in (Geweke(), KernelGeweke()):
-            results = []
-            for system in systems:
-                network = CausalityNetwork(measure, n_jobs=jobs).fit(system.data)
-                results.append(
-                    (auroc(system.graph, network), network.adjacency_[system.graph].mean())
-                )
-            area, found = np.mean(results, axis=0)
-            print(
-                f"Lorenz-96, F={forcing}, {measure}: AUROC {area:.4f}, links found {found:.2f}",
-                flush=True,
-            )
+            network = CausalityNetwork(measure, n_jobs=jobs)
+            results = [grades(system.graph, network.fit(system.data)) for system in systems]
+            report(f"Lorenz-96, F={forcing}, {measure}", results)
 
 
 def needle(jobs):
@@ -55,7 +55,7 @@ def from_files(options):
     for cause, effect in truth.iloc[:, :2].itertuples(index=False):
         if cause in places:
             graph[places[cause], places[effect]] = True
-    print(f"{options.data}: AUROC {auroc(graph, network):.4f}")
+    report(options.data, [grades(graph, network)])
 
 
 if __name__ == "__main__":

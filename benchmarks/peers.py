@@ -4,6 +4,8 @@ import ennemi
 import numpy as np
 import pyinform
 import statsmodels.api as sm
+import widestats
+from causallearn.utils.cit import CIT
 from causallearn.utils.KCI.KCI import KCI_CInd, KCI_UInd
 from hyppo.independence import Hsic
 from sklearn.kernel_ridge import KernelRidge
@@ -40,6 +42,14 @@ def textbook_kernel_test(X, resamples=999):
 
 def kci(X):
     KCI_CInd().compute_pvalue(X[:-1, :1], X[1:, 1:2], X[:-1, 1:])
+
+
+def rcit(X):
+    CIT(np.column_stack([X[:-1, 0], X[1:, 1], X[:-1, 1:]]), "rcit")(0, 1, [2, 3])
+
+
+def pairwise_f_tests(X, lags):
+    widestats.granger(X, lag=lags, device="cpu")
 
 
 def gamma_hsic(X):

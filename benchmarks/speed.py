@@ -50,7 +50,7 @@ def main(words):
                 missed = "" if theirs / mine >= target else "  missed"
                 print(
                     f"{label:<62}{peer_name:<34}{mine:>10.3g}{theirs:>10.3g}"
-                    f"{theirs / mine:>9.3g}{target:>8g}{missed}",
+                    f"{theirs / mine:>9.3g}{target:>8.3g}{missed}",
                     flush=True,
                 )
 

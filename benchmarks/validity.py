@@ -8,6 +8,7 @@ FILE holds unrelated real series, one a column. A rate is marked "missed" above
 """
 
 import argparse
+import warnings
 from functools import partial
 
 import numpy as np
@@ -25,6 +26,7 @@ from cases import (
     resampled,
     seeds,
 )
+from scipy.linalg import block_diag
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.utils import Bunch
@@ -51,6 +53,7 @@ from sklearn_causality.datasets import (
     PANEL_INGREDIENTS,
     make_panel,
     make_random_panel,
+    make_random_system,
     make_sparse_var,
     make_system,
 )
@@ -238,7 +241,7 @@ def power_rows():
 
 
 def network_rows():
-    """Yield (label, network, arguments of make_sparse_var, runs)."""
+    """Yield (label, network, system from a seed, runs)."""
     for conditioning, n_series, n, runs in (
         ("auto", 10, 500, 500),
         ("auto", 30, 150, 40),
@@ -248,13 +251,53 @@ def network_rows():
         network = CausalityNetwork(
             Geweke(lags=2) if n_series > 10 else None, conditioning=conditioning
         )
-        yield f"linear, {n_series} series, n={n}, {conditioning}", network, system, runs
+        yield (
+            f"linear, {n_series} series, n={n}, {conditioning}",
+            network,
+            partial(make_sparse_var, **system),
+            runs,
+        )
     system = {"n_samples": 200, "n_series": 6, "nonlinear": True}
-    yield "nonlinear, 6 series, n=200, auto", CausalityNetwork(KernelGeweke()), system, 50
+    yield (
+        "nonlinear, 6 series, n=200, auto",
+        CausalityNetwork(KernelGeweke()),
+        partial(make_sparse_var, **system),
+        50,
+    )
+    for conditioning, n_series, n, runs in (
+        ("auto", 8, 500, 200),
+        ("auto", 30, 300, 60),
+        ("none", 30, 300, 60),
+    ):
+        network, label = CausalityNetwork(conditioning=conditioning), f"random, {n_series} series"
+        yield (
+            f"{label}, n={n}, {conditioning}",
+            network,
+            partial(random_network, n_series // 2, n),
+            runs,
+        )
+
+
+def random_network(n_pairs, n_samples, random_state):
+    """Put independent random systems side by side, every other one with a link."""
+    # With these, the graph of a system leaves out links that truly help to predict.
+    kept = set(INGREDIENTS) - {"ties", "correlated_shocks", "driver", "nonlinear_driver"}
+    systems = [
+        make_random_system(
+            "linear" if at % 2 else None,
+            n_samples,
+            ingredients=kept,
+            random_state=n_pairs * random_state + at,
+        )
+        for at in range(n_pairs)
+    ]
+    graph = block_diag(*(each.graph for each in systems))
+    return Bunch(data=np.hstack([each.data for each in systems]), graph=graph)
 
 
 def discoveries(network, system, seed):
-    truth = make_sparse_var(**system, random_state=seed)
+    warnings.simplefilter("ignore")
+    truth = system(random_state=seed)
     found = network.fit(truth.data).adjacency_
     return (found & ~truth.graph).sum() / max(found.sum(), 1), found[truth.graph].mean()
 

@@ -222,6 +222,9 @@ MOST_SCREENED_LAGS, FEWEST_SCREENED_ROWS, MOST_SCREENED_COLUMNS = 12, 2000, 150
 # The chance of a needless lag, which dilutes a measure; and of needless side information, which
 # costs far less than a driver that is left out.
 NONLINEAR_LAG_LEVEL, GIVEN_LEVEL = 0.02, 0.3
+# With automatic lags a linear network conditions on all series down to this many rows a column. At
+# three it found half the links that a choice of side information does, and here four fifths.
+ROWS_PER_GIVEN_COLUMN = 8
 # Side information is sought this far back, since its columns multiply with the series.
 MOST_GIVEN_LAGS = 6
 # The log Bayes factor for which a Gaussian process adds a series: strong, on the usual scale.

@@ -66,7 +66,6 @@ class SharedNulls:
         self.series = series
         self.checked = CheckedSeries(series, series.standard[0], n_asked=n_given + 2)
         self._values = np.ascontiguousarray(self.checked.values.T)
-        self._complete = ~np.isnan(self._values).any(axis=1)
         self._held = max(_CELLS_HELD // (tuned.OWN_ORDER * len(series.values)), 1)
         self._stretch = lru_cache(_STRETCHES_HELD)(self._new_stretch)
 
@@ -100,7 +99,7 @@ class SharedNulls:
             logs = self._tested(series, lags, question)
         except (TooFewRowsError, UntestableError):
             return found
-        for part in self._parts(causes, ~np.isnan(logs)):
+        for part in self._parts(causes, ~np.isnan(logs) & self._observed(causes, plain.design)):
             found[0, part] = self._measures(plain, lags, causes[part])
         found[1], found[2] = at_the_extremes(found[0], logs), len(plain.basis)
         return found
@@ -111,7 +110,7 @@ class SharedNulls:
         known = [self.checked.own[place] for place in places] if lags.check else None
         checked = CheckedSeries(series, series.standard[0], known, n_asked=len(places) + 1)
         fit = next(checked_fits(checked, lags, [0], Roles(series.informative, [])))[1]
-        logs, wanted = np.full(len(causes), np.nan), self._complete[causes]
+        logs, wanted = np.full(len(causes), np.nan), self._observed(causes, fit.design)
         if lags.check:
             wanted &= ~self._narrow[causes]
         if lags.check and (lags.scan or question.given):
@@ -121,6 +120,14 @@ class SharedNulls:
         for part in self._parts(causes, wanted):
             logs[part] = self._logs(fit, lags, causes[part])
         return logs
+
+    def _observed(self, causes: Array, design: Design) -> Array:
+        """Mark the causes that have no gap in a design's rows, or within its near lags of them."""
+        if self.checked.observed is None:
+            return np.ones(len(causes), dtype=bool)
+        needed = np.zeros(len(self.checked.observed), dtype=bool)
+        needed[design.steps - np.arange(design.null.order + 1)[:, None]] = True
+        return np.count_nonzero(~self.checked.observed[needed], axis=0)[causes] == 0
 
     def _acts_later(
         self, series: SeriesSet, steps: Array, errors: Array, order: int, causes: Array

@@ -9,7 +9,7 @@ from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.describe import describe_null
 from sklearn_causality._inference.linear_fit import LinearFit
 from sklearn_causality._inference.linear_null import Roles, fit_of_question, refuse_too_smooth
-from sklearn_causality._inference.panel_null import Panel, grown_null
+from sklearn_causality._inference.panel_null import null_of_question
 from sklearn_causality._inference.panel_series import (
     ON_AVERAGE,
     TOO_FEW_DATES,
@@ -98,7 +98,7 @@ def linear_test(series: SeriesSet, lags: Lags, measure: float) -> Result:
 
 def _of_view(view: SeriesSet, lags: Lags) -> Result:
     if view.timeline.grouped:
-        return panel_test(grown_null(Panel.of(view), lags), lags.scan)
+        return panel_test(null_of_question(view, lags), lags.scan)
     try:
         result = _one_recording(CheckedSeries.of(view), lags_for_average(view, lags))
     except TooFewRowsError:

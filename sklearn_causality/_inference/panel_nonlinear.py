@@ -10,7 +10,7 @@ from sklearn_causality._inference.aspects import Aspect
 from sklearn_causality._inference.links import Link
 from sklearn_causality._inference.null_model import NullModel, fit_null_model
 from sklearn_causality._inference.panel_fit import PanelFit
-from sklearn_causality._inference.panel_null import Panel, PanelNull, grown_null
+from sklearn_causality._inference.panel_null import PanelNull, null_of_question
 from sklearn_causality._inference.panel_search import Regression, with_factors
 from sklearn_causality._inference.panel_series import chance_offsets
 from sklearn_causality._inference.panel_terms import PanelTerms
@@ -108,12 +108,12 @@ def nonlinear_panel(series: SeriesSet, lags: Lags, aspect: Aspect) -> NonlinearP
     question = series.question(lags.for_test())
     if not question.tested or series.constant[0]:
         return None
-    null = grown_null(Panel.of(series), lags)
+    null = null_of_question(series, lags)
     values = null.panel.checked.filled + chance_offsets(series) * null.panel.scales
     rows = lagged_rows(replace(series, values=values, pooled=True), question, null.design.steps)
     if rows.uninformative:
         return None
-    fit = _with_own_curves(null.fit, rows, null.cause[0])
+    fit = _with_own_curves(null.fit.with_predictors(null.cause[:0]), rows, null.cause[0])
     # The search sees the effect with no part that is some group's own, or is shared.
     line = -fit.pooled.contrast[:-1] @ fit.pooled.net[:-1]
     effect = fit.errors + rows.restricted @ coefficients(rows.restricted, line)

@@ -1,7 +1,7 @@
 """The check that makes a panel's null model grow."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -78,9 +78,9 @@ class PanelNull:
     panel: Panel
     design: Design
     fit: PanelFit
-    cause: Array
-    cause_lags: Array
     endogeneity: float
+    cause: Array = field(default_factory=lambda: np.empty((0, 0)))
+    cause_lags: Array = field(default_factory=lambda: np.empty(0))
 
     @cached_property
     def screen(self) -> ErrorScreen:
@@ -95,8 +95,21 @@ class PanelNull:
         return "; ".join(parts + ["slopes that differ by group"] * bool(self.fit.unfitted_slopes))
 
 
+def null_of_question(series: SeriesSet, lags: Lags) -> PanelNull:
+    """Grow the model with the cause in it, as a network does for all pairs, and then drop that."""
+    full, tested = grown_null(Panel.of(series), lags), Roles.of(series, lags).tested(lags)
+    design = full.design
+    first = design.width - len(design.sources) + design.sources.index(tested[0])
+    return replace(
+        full,
+        fit=full.fit.without(np.arange(first, design.width)),
+        cause=design.matrix.T[first : first + len(tested)],
+        cause_lags=np.array([lag for _, lag in tested]),
+    )
+
+
 def grown_null(panel: Panel, lags: Lags) -> PanelNull:
-    """Grow the null model of one question until its errors pass the check."""
+    """Grow a model on the past of all series until its errors pass the check."""
     checked, series = panel.checked, panel.checked.series
     length, order = len(series.values) // len(series.timeline.labels), lags.null
     if lags.check and not lags.scan:
@@ -132,31 +145,28 @@ def _with_far_lag(fitted: PanelNull) -> LinearNull | None:
 def _fitted(panel: Panel, lags: Lags, null: LinearNull, own: list[OwnTerms]) -> PanelNull:
     checked = panel.checked
     roles, timeline = Roles.of(checked.series, lags), checked.series.timeline
-    sources, tested = roles.sources(lags, null.order), roles.tested(lags)
+    sources = roles.sources(lags, null.order)
     null = replace(null, required=None, unsettled=sum((each.unsettled for each in own), ()))
     if lags.check and gaps_are_costly(checked, 0, sources):
         null = with_required(checked, null, 0, sources)
     design = build_design(checked, null, 0, sources)
-    first = design.width - (len(sources) - sources.index(tested[0]) if tested else 0)
-    matrix, steps, n_lagged = design.matrix.T, design.steps, first - design.n_fixed
+    matrix, steps = design.matrix.T, design.steps
     terms = PanelTerms.means(timeline.group[steps], timeline.moment[steps])
     for each in own:
         terms = terms.with_own(each.columns[:, steps], each.words)
     pooled = with_shared_terms(
-        Regression(terms, matrix[[*range(first), design.width]]),
-        design.n_fixed + np.flatnonzero(design.owners[:n_lagged] == 0),
+        Regression(terms, matrix[: design.width + 1]),
+        design.n_fixed + np.flatnonzero(design.owners == 0),
         bool(panel.together[0]),
     )
     # The slopes likeliest to differ by group: the effect's first two, then by lag and strength.
-    delays, strength = design.lags[:n_lagged], np.abs(pooled.contrast[design.n_fixed : -1])
-    likeliest = np.lexsort([-strength, delays, (design.owners[:n_lagged] > 0) | (delays > 2)])
+    delays, strength = design.lags, np.abs(pooled.contrast[design.n_fixed : -1])
+    likeliest = np.lexsort([-strength, delays, (design.owners > 0) | (delays > 2)])
     shares = endogeneities(design, pooled.terms, panel.innovations[design.places[1:]])
     return PanelNull(
         panel,
         design,
         PanelFit(pooled, design.n_fixed, design.n_fixed + likeliest),
-        matrix[first : first + len(tested)],
-        np.array([lag for _, lag in tested]),
         1.0 if lags.same_time else float(shares.max(initial=0)),
     )
 
@@ -173,17 +183,24 @@ def endogeneities(design: Design, terms: PanelTerms, innovations: Array) -> Arra
 
 
 def _needed_order(null: PanelNull, most: int) -> int:
-    """Score the next lags of all that is conditioned on, and return the last that is needed."""
-    order, series, steps = null.design.null.order, null.panel.checked.series, null.design.steps
-    further = range(order + 1, min(order + tuned.PANEL_CHECKED_LAGS, most) + 1)
-    if not further:
+    """Score the next lags of all series, and return the last that is needed."""
+    design, checked = null.design, null.panel.checked
+    order, steps = design.null.order, design.steps
+    further = np.arange(order + 1, min(order + tuned.PANEL_CHECKED_LAGS, most) + 1)
+    if not len(further):
         return order
-    places = [place for place in series.informative if place in series.conditions]
     # Where a lag reaches past a group's start, its first value is as good an instrument.
-    first, values = steps - series.timeline.place[steps], null.panel.checked.filled.T[places]
-    columns = np.vstack([values.take(np.maximum(steps - lag, first), axis=1) for lag in further])
-    products = null.fit.directions(np.nan_to_num(columns)) * null.fit.errors
-    scaled = products * null.fit.weights
-    squared = products.sum(axis=1) ** 2 / (np.vecdot(scaled, scaled) + NEGLIGIBLE**2)
-    needed = np.flatnonzero(squared > tuned.PANEL_ORDER_CHARGE + 2 * np.log(len(places)))
-    return further[needed[-1] // len(places)] if len(needed) else order
+    earlier = np.maximum(steps - further[:, None], steps - checked.series.timeline.place[steps])
+    columns = np.nan_to_num(checked.filled.T[design.places].take(earlier, axis=1))
+    # A cause that echoes the effect hides its lags, so those are scored beside its own past alone.
+    own = null.fit.without(design.n_fixed + np.flatnonzero(design.owners > 0))
+    needed = _squared_scores(own, columns[0]) > tuned.PANEL_ORDER_CHARGE
+    squared = _squared_scores(null.fit, columns.reshape(-1, len(steps))).reshape(-1, len(further))
+    needed |= squared.max(axis=0) > tuned.PANEL_ORDER_CHARGE + 2 * np.log(len(columns) ** 2)
+    return int(further[needed].max(initial=order))
+
+
+def _squared_scores(fit: PanelFit, columns: Array) -> Array:
+    products = fit.directions(columns) * fit.errors
+    scaled = products * fit.weights
+    return products.sum(axis=1) ** 2 / (np.vecdot(scaled, scaled) + NEGLIGIBLE**2)

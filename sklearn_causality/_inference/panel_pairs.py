@@ -42,7 +42,7 @@ class SharedPanelNulls(SharedNulls):
         if self._in_common[effect]:
             return logs
         null = grown_null(panel.select(effect, given), lags)
-        wanted = self._complete[causes] & ~self._in_common[causes]
+        wanted = self._observed(causes, null.design) & ~self._in_common[causes]
         steps, tested = null.design.steps, np.array(lags.for_test().cause)
         if lags.scan:
             errors = null.fit.errors / (null.fit.errors.std() + 1e-300)

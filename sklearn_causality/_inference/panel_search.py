@@ -52,7 +52,7 @@ class Regression:
     def _solve(self, used: Array) -> None:
         kept, weights = whitener(self.gram[used[:, None], used], self.floor[used])
         self.kept, self.weights = used[kept], np.zeros((len(self.floor), len(kept)))
-        self.weights[used] = weights
+        self.weights[used], self.n_used = weights, len(used)
         self.dof = max(float(self.terms.slack.sum()) - len(kept), 1.0)
         self.contrast = np.append(-self.weights @ (self.weights.T @ self.gram[:-1, -1]), 1)
         self.errors = self.contrast @ self.net

@@ -25,11 +25,13 @@ def conditions_on_all(series: SeriesSet, request: Lags | OpenLags, procedure: Pr
     # Given all the others, no member of an identity has anything to add.
     if len(places) > 2 and series.distinct(places) != places:
         return False
-    rows_a_column = tuned.ROWS_PER_INSTRUMENT if series.timeline.grouped else tuned.ROWS_PER_COLUMN
-    columns = len(series.names) * (
-        request.null if isinstance(request, Lags) else 1 + tuned.LAG_MARGIN
-    )
-    roomy = procedure.least_squares and rows_a_column * columns <= len(series.values)
+    if isinstance(request, Lags):
+        rows_a_column, order = tuned.ROWS_PER_COLUMN, request.null
+    else:
+        rows_a_column, order = tuned.ROWS_PER_GIVEN_COLUMN, 1 + tuned.LAG_MARGIN
+    if series.timeline.grouped:
+        rows_a_column = tuned.ROWS_PER_INSTRUMENT
+    roomy = procedure.least_squares and rows_a_column * order * len(places) <= len(series.values)
     return roomy or len(series.names) <= 3
 
 

@@ -66,6 +66,9 @@ def test_statistic_is_the_literal_bayes_factor():
 
     scores = features.T @ errors
     spread = (net @ features).T * (errors**2 / net.diagonal()) @ (net @ features)
+    # The statistic's own covariance is part classical, at the robust one's size.
+    plain, share = features.T @ net @ features, 40 / 340
+    spread = (1 - share) * spread + share * plain * np.trace(spread) / np.trace(plain)
     factors = []
     for strength in STRENGTHS:
         wider = spread + strength / np.trace(spread) * spread @ spread
