@@ -32,7 +32,8 @@ def centre_groups(matrix: Array, group: Array) -> Array:
         present = ~np.isnan(matrix)
         counts = np.add.reduceat(present, starts, dtype=np.intp)
         means = np.add.reduceat(np.where(present, matrix, 0.0), starts) / np.maximum(counts, 1)
-    matrix -= means if len(starts) == 1 else np.repeat(means, sizes, axis=0)
+    # Lagged columns lie together in memory, and so must what is taken off them.
+    matrix -= means if len(starts) == 1 else np.repeat(means.T, sizes, axis=-1).T
     return means
 
 

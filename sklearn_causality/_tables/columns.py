@@ -32,8 +32,8 @@ def gather(
         out = np.empty((len(steps), len(sources)), order="F")
     first, unbroken = steps[0], steps[-1] - steps[0] == len(steps) - 1
     for column, (place, lag) in enumerate(sources):
-        rows = slice(first - lag, first - lag + len(steps)) if unbroken else steps - lag
-        out[:, column] = values[rows, place]
+        own = values[:, place]
+        out[:, column] = own[first - lag :][: len(steps)] if unbroken else own.take(steps - lag)
     return out
 
 

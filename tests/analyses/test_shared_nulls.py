@@ -1,0 +1,142 @@
+"""Networks whose causes share their effect's null model, and windows that share their products."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sklearn_causality import CausalityNetwork, Geweke, KernelGeweke, Lags, RollingWindow
+from sklearn_causality._inference import linear_causes
+from sklearn_causality._numerics.blocks import Blocks, Extension
+from sklearn_causality._numerics.runs import Runs
+from sklearn_causality.datasets import make_lorenz96, make_panel, make_sparse_var, make_system
+
+KERNEL = KernelGeweke(alpha=1.0, gamma=0.1, cv=2, max_rank=5)
+
+
+def ordered_pairs(count):
+    return [(cause, effect) for cause in range(count) for effect in range(count) if cause != effect]
+
+
+@pytest.mark.parametrize("chosen", [[3], [0, 1, 3]])
+def test_extensions_equal_statsmodels(chosen):
+    rng = np.random.default_rng(0)
+    base, columns = rng.standard_normal((60, 3)), rng.standard_normal((4, 3, 60))
+    base, columns[1, 1] = base - base.mean(axis=0), 2 * columns[1, 0]
+    basis, triangle = np.linalg.qr(base[:, :2])
+    explained = basis.T @ base[:, 2:]
+    blocks = Blocks.centred(columns, Runs(np.zeros(60, int)))
+    extended = Extension(blocks, np.array(chosen), basis, base[:, 2:] - basis @ explained)
+    assert extended.sound.tolist() == [block != 1 for block in chosen]
+    slopes = np.hstack(extended.coefficients(np.linalg.inv(triangle), explained))[-1]
+    for at, target in enumerate([base[:, 2], columns[3, 2]]):
+        fit = sm.OLS(target, np.column_stack([base[:, :2], *columns[3, :2]])).fit()
+        np.testing.assert_allclose(slopes[:, at], fit.params)
+        assert extended.unexplained[-1, at, at] == pytest.approx(fit.ssr)
+
+
+@settings(max_examples=12)
+@given(
+    seed=st.integers(0, 99),
+    lags=st.sampled_from([2, 3, [1, 3], Lags((1, 2), 2, 3)]),
+    names=st.lists(
+        st.sampled_from(["linear", "walks", "trends", "shared_shift"]), min_size=2, max_size=2
+    ),
+    controls=st.sampled_from([None, 4]),
+    empty_start=st.booleans(),
+)
+def test_pairwise_networks_equal_separate_fits(seed, lags, names, controls, empty_start):
+    parts = [make_system(name, 200, random_state=seed + at).data for at, name in enumerate(names)]
+    X = np.column_stack(parts + [np.arange(200) % 5] * bool(controls))
+    X[: int(empty_start), :4] = np.nan
+    measure = Geweke(lags=lags, controls=controls)
+    network = CausalityNetwork(measure, conditioning="none").fit(X)
+    for pair in ordered_pairs(4):
+        alone = measure.set_params(cause=pair[0], effect=pair[1]).fit(X)
+        assert network.measures_[pair] == pytest.approx(alone.measure_, abs=1e-8)
+        assert network.pvalues_[pair] == pytest.approx(alone.pvalue_, rel=1e-5)
+        assert network.n_samples_[pair] == alone.n_samples_
+
+
+@pytest.mark.parametrize("groups", [None, 12])
+def test_few_pairs_need_a_fit_of_their_own(monkeypatch, groups):
+    fits, fit = [], Geweke._fit_series
+    monkeypatch.setattr(Geweke, "_fit_series", lambda *each: fits.append(1) or fit(*each))
+    system = make_sparse_var(240, n_series=12, strength=0.5)
+    X = np.column_stack([system.data, np.arange(240) // 60])[:, : 13 if groups else 12]
+    X[0, :12] = np.nan
+    network = CausalityNetwork(Geweke(groups=groups)).fit(X)
+    assert network.given_ is not None
+    assert len(fits) <= 15
+    assert network.adjacency_[system.graph].mean() >= 0.9
+    assert network.adjacency_[~system.graph].sum() <= 3
+
+
+def test_the_size_of_a_stretch_changes_nothing(monkeypatch):
+    X = np.hstack([make_system("trends", 150, random_state=seed).data for seed in range(4)])
+    network = CausalityNetwork(conditioning="none")
+    expected = network.fit(X).pvalues_
+    monkeypatch.setattr(linear_causes, "_CELLS_HELD", 3 * 4 * 150)
+    np.testing.assert_allclose(network.fit(X).pvalues_, expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("groups", [None, 3])
+def test_a_late_cause_is_found_beside_an_effect_with_no_memory(groups):
+    X = np.random.default_rng(0).standard_normal((1200, 3))
+    X[7:, 1] += 0.3 * X[:-7, 0]
+    X = np.column_stack([X, np.arange(1200) // 120])[:, : 4 if groups else 3]
+    network = CausalityNetwork(Geweke(groups=groups), conditioning="none", level=0.001).fit(X)
+    assert np.argwhere(network.adjacency_).tolist() == [[0, 1]]
+
+
+def test_pairwise_networks_in_groups_allow_for_what_those_share():
+    panels = [make_panel("business_cycle", random_state=seed).data for seed in range(6)]
+    X = np.column_stack([*(panel[:, :2] for panel in panels), panels[0][:, 2]])
+    network = CausalityNetwork(Geweke(groups=12, lags=1), conditioning="none").fit(X)
+    assert np.mean(network.pvalues_[~np.eye(12, dtype=bool)] <= 0.05) <= 0.11
+    for pair in ordered_pairs(3):
+        alone = Geweke(cause=pair[0], effect=pair[1], groups=12, lags=1).fit(X)
+        assert network.measures_[pair] == pytest.approx(alone.measure_)
+
+
+def test_a_flow_is_tested_at_the_one_lag_that_it_needs():
+    system = make_lorenz96(n_series=8)
+    found = CausalityNetwork(KERNEL).fit(system.data).adjacency_
+    assert found[system.graph].mean() >= 0.85
+
+
+def test_an_echo_does_not_shorten_the_null_model():
+    """The effect needs two of its own lags together, and a copy of the older one must not count."""
+    false_links = 0
+    for seed in range(4):
+        X = np.random.default_rng(seed).standard_normal((300, 4))
+        for step in range(2, 300):
+            last, older = X[step - 1, 0], X[step - 2, 0]
+            X[step, 0] = 0.2 * X[step, 0] + 1.5 * np.sin(2 * last + 3 * older)
+        X[1:, 1] = X[:-1, 0] + 0.05 * X[1:, 1]
+        false_links += CausalityNetwork(KERNEL).fit(X).adjacency_[1, 0]
+    assert false_links <= 1
+
+
+def test_a_shared_ridge_search_equals_separate_fits():
+    X = make_sparse_var(120, n_series=3, nonlinear=True).data
+    network = CausalityNetwork(KernelGeweke(lags=1), conditioning="none").fit(X)
+    for cause, effect in ordered_pairs(3):
+        alone = KernelGeweke(lags=1, cause=cause, effect=effect).fit(X)
+        assert network.measures_[cause, effect] == pytest.approx(alone.measure_)
+
+
+@pytest.mark.parametrize(
+    "control", [np.arange(400) % 5, np.cos(np.arange(400.0) ** 2), np.arange(400) // 150]
+)
+@pytest.mark.parametrize("lags", [2, Lags((1,), 1, 2)])
+def test_windows_with_a_control_equal_separate_fits(control, lags):
+    X = np.column_stack([make_system("linear", 400).data + 0.2 * control[:, None], control])
+    measure = Geweke(cause=0, effect=1, controls=2, lags=lags)
+    windows = RollingWindow(measure, window=200).fit(X)
+    # The null model is checked anew in every twentieth window.
+    for start in range(0, 200, 20):
+        alone = measure.fit(X[start : start + 200])
+        assert windows.measures_[start] == pytest.approx(alone.measure_)
+        assert windows.pvalues_[start] == pytest.approx(alone.pvalue_, rel=1e-5)
