@@ -255,9 +255,11 @@ SHARED_SCORE, GAIN_MARGIN = 2.5, 1.1
 # Changes have a memory of their own, which widens their z-score. Loadings on the errors' mean need
 # the second, over the groups' rows, more: with few dates a z-score has a long tail.
 CHANGE_SCORE, LOADING_SCORE = 3.5, 18.0
-# Up to this many groups, the errors may hide what the levels show in these numbers of stretches.
-# Two groups can agree only in their signs, so the z-score is lower still.
-FEW_GROUPS, SWINGS, SWING_SCORE = 24, (3, 8), 1.5
+# Errors may hide what the levels show in these numbers of stretches. Two groups can agree only in
+# their signs, and need half of this z-score.
+SWINGS, SWING_SCORE = (3, 8), 3.0
+# What groups share is first sought beside this many own lags. More would absorb a smooth response.
+SHARED_ORDER = 2
 # A principal component must reach this share of the edge of noise, which chance does in a few
 # panels in a hundred. There are at most this many.
 FACTOR_MARGIN, MOST_FACTORS = 0.95, 4

@@ -63,8 +63,8 @@ class PanelFit:
 
     def with_predictors(self, columns: Array) -> "PanelFit":
         """Fit afresh, on the predictors that were not dropped from the end, and on some more."""
-        old, count = self.pooled.columns, self.pooled.n_used
-        pooled = Regression(self.terms, np.vstack([old[:count], columns, old[-1:]]))
+        old = self.pooled.columns
+        pooled = Regression(self.terms, np.vstack([old[self.pooled.used], columns, old[-1:]]))
         return PanelFit(pooled, self.n_fixed, self.varying)
 
     def plain(self, columns: Array) -> Array:

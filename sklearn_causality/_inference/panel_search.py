@@ -35,24 +35,25 @@ class Regression:
     ----------
     within, net : ndarray
         The columns, net of the groups' terms and of all.
-    kept, weights : ndarray
-        The predictors that depend on no earlier one, and what makes them orthonormal.
+    used, kept, weights : ndarray
+        The predictors in the model, those that depend on no earlier one, and what makes them
+        orthonormal.
     contrast : ndarray
         The combination of the columns that gives the ``errors``.
     """
 
-    def __init__(self, terms: PanelTerms, columns: Array) -> None:
+    def __init__(self, terms: PanelTerms, columns: Array, used: Array | None = None) -> None:
         self.terms, self.columns, self.within = terms, columns, terms.within(columns)
         self.net = terms.net_of_dates(self.within)
         self.gram = self.net @ self.net.T
         # A column that the terms absorb leaves only rounding.
         self.floor = 1e3 * NEGLIGIBLE * np.maximum(np.vecdot(columns[:-1], columns[:-1]), 1)
-        self._solve(np.arange(len(self.floor)))
+        self._solve(np.arange(len(self.floor)) if used is None else used)
 
     def _solve(self, used: Array) -> None:
         kept, weights = whitener(self.gram[used[:, None], used], self.floor[used])
         self.kept, self.weights = used[kept], np.zeros((len(self.floor), len(kept)))
-        self.weights[used], self.n_used = weights, len(used)
+        self.weights[used], self.used = weights, used
         self.dof = max(float(self.terms.slack.sum()) - len(kept), 1.0)
         self.contrast = np.append(-self.weights @ (self.weights.T @ self.gram[:-1, -1]), 1)
         self.errors = self.contrast @ self.net
@@ -80,8 +81,8 @@ class Regression:
         added = terms.with_own(columns).of_groups[-len(columns) :]
         overlaps = terms.runs.products(added, self.net).reshape(-1, len(self.net))
         gram = self.gram - overlaps.T @ overlaps
-        weights = whitener(gram[:-1, :-1], self.floor)[1]
-        explained = weights.T @ gram[:-1, -1]
+        weights = whitener(gram[self.used[:, None], self.used], self.floor[self.used])[1]
+        explained = weights.T @ gram[self.used, -1]
         left = max(gram[-1, -1] - explained @ explained, 0.0)
         number = max(float(np.vdot(added * terms.date_slack, added)), 1e-6)
         noise = left / max(self.dof - number, 1) + NEGLIGIBLE * self.noise
@@ -89,29 +90,36 @@ class Regression:
 
     def under(self, terms: PanelTerms) -> "Regression":
         """Fit the same columns with other terms."""
-        return Regression(terms, self.columns)
+        return Regression(terms, self.columns, self.used)
 
 
 def with_shared_terms(plain: Regression, own_lags: Array, together: bool) -> Regression:
     """Add what the groups share, and their trends.
 
-    ``own_lags`` marks the effect's own among the columns. The groups may be known to move
-    ``together``, where long lags would hide that from the errors.
+    ``own_lags`` has the lag of each predictor that is the effect's own, 0 for a control, and
+    NaN for the others.
+    The groups may be known to move ``together``, where lags would hide that from the errors.
     """
-    terms = plain.terms
-    fit, line = with_factors(plain, together), (terms.date / terms.n_dates)[None]
+    terms, own = plain.terms, np.flatnonzero(own_lags > 0)
+
+    def with_shared(fit: Regression) -> Regression:
+        short = fit.without(np.flatnonzero(~(own_lags <= tuned.SHARED_ORDER)))
+        found = with_mean_shock(short, together).terms
+        return with_factors(fit if found is fit.terms else fit.under(found))
+
+    fit, line = with_shared(plain), (terms.date / terms.n_dates)[None]
     if terms.length < 4:
         return fit
     # A trend also gains by fitting the series' own swings. This follows the exact mean of that
     # gain for an autoregression of order 1, up to its value for a random walk. Further lags add
     # their own overfit.
     gain = fit.gain(line)
-    root = np.clip(gain.slopes[own_lags].sum(), -0.9, 1)
+    root = np.clip(gain.slopes[own].sum(), -0.9, 1)
     speed = terms.length * (1 - root) / (1 + root) - 2 - 11 / terms.length
-    further = 4 * max(len(own_lags) - 1, 0) / max(terms.length - len(own_lags), 1)
+    further = 4 * max(len(own) - 1, 0) / max(terms.length - len(own), 1)
     if not gain.is_clear(1 + 3.8 / max(speed, 1.5) + further):
         return fit
-    return with_factors(plain.under(terms.with_own(line, "a trend for each group")), together)
+    return with_shared(plain.under(terms.with_own(line, "a trend for each group")))
 
 
 def agreement(values: Array, date: Array) -> float:
@@ -122,29 +130,35 @@ def agreement(values: Array, date: Array) -> float:
     return float((sums @ sums - sizes.sum()) / np.sqrt(variance))
 
 
-def with_factors(fit: Regression, together: bool = False) -> Regression:
-    """Take out what the errors share, and date effects too if the groups move ``together``."""
-    terms, mean = fit.terms, None
-    runs, score = terms.runs, agreement(fit.scaled, terms.date)
-    if len(runs) > 1 and (together or score > tuned.SHARED_SCORE):
-        fit = fit.under(terms.with_date_effects())
+def with_mean_shock(fit: Regression, together: bool = False) -> Regression:
+    """Take out date effects if the groups agree, and their loadings on that shock if those differ.
+
+    Where all groups feel a shock, their mean shows it long before a principal component does.
+    """
+    terms, score = fit.terms, agreement(fit.scaled, fit.terms.date)
+    if len(terms.runs) < 2 or terms.date_effects or not (together or score > tuned.SHARED_SCORE):
+        return fit
+    fit = fit.under(terms.with_date_effects())
     # A loading for each group costs short ones much of their power, so it takes more evidence.
-    if score > tuned.SHARED_SCORE + tuned.LOADING_SCORE / terms.length:
-        mean = terms.by_date(fit.contrast @ fit.within) / np.maximum(terms.by_date(terms.slack), 1)
-    # Each factor takes one group's worth of every date, and at least half must be left.
-    for _ in range(min(tuned.MOST_FACTORS, (len(runs) + 1) // 2 - len(fit.terms.of_dates))):
-        if fit.room < 1:
-            break
-        # Where all groups feel a shock, their mean shows it long before a principal component does.
-        by_chance = 1 + tuned.SHORT_MARGIN / 5 / fit.terms.length
-        if mean is not None and fit.gain(mean[None, fit.terms.date]).is_clear(by_chance):
-            fit = _with_factor(fit, mean)
-        elif (factor := leading_factor(fit.terms, fit.scaled)) is not None:
-            fit = _with_factor(fit, factor)
-        else:
-            break
-        mean = None
+    if not _has_room(fit) or score < tuned.SHARED_SCORE + tuned.LOADING_SCORE / terms.length:
+        return fit
+    mean = terms.by_date(fit.contrast @ fit.within) / np.maximum(terms.by_date(terms.slack), 1)
+    differ = fit.gain(mean[None, terms.date]).is_clear(1 + tuned.SHORT_MARGIN / 5 / terms.length)
+    return _with_factor(fit, mean) if differ else fit
+
+
+def with_factors(fit: Regression) -> Regression:
+    """Take out what the errors still share."""
+    fit = with_mean_shock(fit)
+    while _has_room(fit) and (factor := leading_factor(fit.terms, fit.scaled)) is not None:
+        fit = _with_factor(fit, factor)
     return fit
+
+
+def _has_room(fit: Regression) -> bool:
+    # Each factor takes one group's worth of every date, and at least half must be left.
+    most = min(tuned.MOST_FACTORS + fit.terms.date_effects, (len(fit.terms.runs) + 1) // 2)
+    return fit.room > 0 and len(fit.terms.of_dates) < most
 
 
 def leading_factor(terms: PanelTerms, errors: Array) -> Array | None:

@@ -86,12 +86,10 @@ def chance_offsets(series: SeriesSet) -> Array:
 
 
 def move_together(values: Array, timeline: Timeline) -> Array:
-    """Mark the series whose groups agree in their changes or, if few, in their slow swings."""
+    """Mark the series whose groups agree in their changes or in their slow swings."""
     runs, moment = Runs(timeline.group), timeline.moment
     changes = np.nan_to_num(changes_of(values, runs))
     together = np.array([agreement(each, moment) > tuned.CHANGE_SCORE for each in changes])
-    if len(runs) > tuned.FEW_GROUPS:
-        return together
     evidence, levels = 0.0, np.nan_to_num(values.T)
     for n_swings in tuned.SWINGS:
         # Haar's wavelets: the rise within each stretch of the dates.
@@ -100,7 +98,8 @@ def move_together(values: Array, timeline: Timeline) -> Array:
         for level in levels * (2 * half - 1):
             evidence += agreement(np.bincount(cells, level, len(date)), date)
     # One series' swings are too few to tell, and a false link needs those of both.
-    return together | (evidence > tuned.SWING_SCORE * np.sqrt(len(tuned.SWINGS) * len(levels)))
+    needed = tuned.SWING_SCORE * (1 - 1 / len(runs))
+    return together | (evidence > needed * np.sqrt(len(tuned.SWINGS) * len(levels)))
 
 
 def common_series(series: SeriesSet) -> dict[int, Array]:
@@ -170,7 +169,7 @@ def without_shared(series: SeriesSet) -> SeriesSet:
                 column[[steps - 1, steps]],
                 PanelTerms.means(timeline.group[steps], timeline.moment[steps]),
             )
-            fit = with_shared_terms(Regression(terms, pair), np.zeros(1, dtype=np.intp), together)
+            fit = with_shared_terms(Regression(terms, pair), np.ones(1), together)
             if fit.terms is not terms:
                 column[:], column[steps] = np.nan, fit.net[1]
     return replace(series, values=columns.T)

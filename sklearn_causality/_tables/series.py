@@ -9,6 +9,7 @@ import numpy as np
 from sklearn_causality._numerics.device import Array, Device
 from sklearn_causality._numerics.groups import centre_groups
 from sklearn_causality._numerics.least_squares import independent_cholesky, sum_of_squares
+from sklearn_causality._numerics.runs import Runs
 from sklearn_causality._tables.controls import categories_of
 from sklearn_causality._tables.lags import Lags
 from sklearn_causality._tables.question import Question, past_sources
@@ -19,6 +20,9 @@ from sklearn_causality._tables.timeline import Timeline
 _ROUNDING_SHARE = 1e-5
 # The mean of this many recordings is about half their own noise.
 _HALF_SHARED = 3
+# A recording's multiple is drawn toward 1 as if by this many rows of noise, so that a mean that is
+# only noise takes nothing off.
+_LOADING_ROWS = 12
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,7 @@ class SeriesSet:
 
     @cached_property
     def idiosyncratic(self) -> Array:
-        """The standardised series less the recordings' mean at each moment.
+        """The standardised series less each recording's multiple of their mean at each moment.
 
         A few recordings say little of what they share, so only a part of their mean is taken off.
         """
@@ -124,7 +128,11 @@ class SeriesSet:
         moment, columns = self.timeline.moment, np.nan_to_num(values.T)
         counts = 1.0 * np.bincount(moment)
         sums = np.array([np.bincount(moment, column) for column in columns])
-        return values - (sums * counts**3 / (counts**4 + _HALF_SHARED**4)).take(moment, axis=1).T
+        means = (sums * counts**3 / (counts**4 + _HALF_SHARED**4)).take(moment, axis=1)
+        runs, net = Runs(self.timeline.group), columns - means
+        noise = _LOADING_ROWS * np.mean(net * net, axis=1, keepdims=True) + 1e-300
+        loadings = 1 + runs.sums(net * means) / (runs.sums(means * means) + noise)
+        return values - (runs.spread(loadings) * means).T
 
     @cached_property
     def informative(self) -> list[int]:

@@ -50,6 +50,18 @@ def _evoked(rng: Generator, noise: Array) -> dict[str, Array]:
     return {"x": x, "y": y}
 
 
+def _varying_response(rng: Generator, noise: Array) -> dict[str, Array]:
+    bumps = np.exp(-(((_clock(noise) - np.array([[[0.3]], [[0.4]]])) / 0.07) ** 2) / 2)
+    x, y = autoregress(noise[:2], 0.5) + _each(rng, noise, 0.5, 6) * bumps
+    return {"x": x, "y": y}
+
+
+def _shared_season(rng: Generator, noise: Array) -> dict[str, Array]:
+    waves = np.sin((np.arange(noise.shape[2]) - np.array([[[0]], [[4]]])) * np.pi / 6)
+    x, y = autoregress(noise[:2], 0.5) + _each(rng, noise, 0.5, 4) * waves
+    return {"x": x, "y": y}
+
+
 def _scaled(rng: Generator, noise: Array) -> dict[str, Array]:
     x, y = autoregress(noise[:2], 0.7) * np.exp(0.5 * noise[2, :, :1])
     return {"x": x, "y": y}
@@ -93,6 +105,8 @@ _NULLS: dict[str, tuple[System, int, int]] = {
     "business_cycle": (_business_cycle, 20, 40),
     "common_cause": (_common_cause, 10, 250),
     "evoked": (_evoked, 20, 100),
+    "varying_response": (_varying_response, 40, 100),
+    "shared_season": (_shared_season, 30, 50),
     "scaled": (_scaled, 20, 30),
     "own_dynamics": (_own_dynamics, 50, 20),
     "own_drifts": (_own_drifts, 20, 40),
