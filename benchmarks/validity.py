@@ -353,7 +353,9 @@ def main():
             cells += [cell(name, pvalues[runs]) for name, runs in having.items() if any(runs)]
             print(f"{title}, {len(pvalues)} runs: {', '.join(cells)}", flush=True)
     tables = {"power": power_rows, "level": level_rows, "analysis": analysis_rows}
-    for kind, table in (tables | {"panels": panel_rows, "panel power": panel_power_rows}).items():
+    for kind, table in (
+        tables | {"named panels": panel_rows, "panel power": panel_power_rows}
+    ).items():
         for label, make, systems, lags, runs in table():
             if wanted(title := f"{kind}: {label}, lags={lags}"):
                 bounded = "power" not in kind and "no target" not in label

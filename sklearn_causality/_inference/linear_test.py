@@ -97,6 +97,8 @@ def linear_test(series: SeriesSet, lags: Lags, measure: float) -> Result:
 
 
 def _of_view(view: SeriesSet, lags: Lags) -> Result:
+    if not view.testable(lags):
+        return Result(1.0, 0.0, test=NOTHING_TO_TEST)
     if view.timeline.grouped:
         return panel_test(null_of_question(view, lags), lags.scan)
     try:

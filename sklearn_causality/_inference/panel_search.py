@@ -104,7 +104,7 @@ def with_shared_terms(plain: Regression, own_lags: Array, together: bool) -> Reg
 
     def with_shared(fit: Regression) -> Regression:
         short = fit.without(np.flatnonzero(~(own_lags <= tuned.SHARED_ORDER)))
-        found = with_mean_shock(short, together).terms
+        found = with_factors(with_mean_shock(short, together)).terms
         return with_factors(fit if found is fit.terms else fit.under(found))
 
     fit, line = with_shared(plain), (terms.date / terms.n_dates)[None]

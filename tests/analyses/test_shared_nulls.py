@@ -8,8 +8,13 @@ from hypothesis import strategies as st
 
 from sklearn_causality import CausalityNetwork, Geweke, KernelGeweke, Lags, RollingWindow
 from sklearn_causality._inference import linear_causes
+from sklearn_causality._inference.aspects import MEAN
+from sklearn_causality._inference.procedure import Procedure
+from sklearn_causality._inference.side_information import SideSearch
 from sklearn_causality._numerics.blocks import Blocks, Extension
 from sklearn_causality._numerics.runs import Runs
+from sklearn_causality._tables.lags import OpenLags
+from sklearn_causality._tables.table import Table
 from sklearn_causality.datasets import make_lorenz96, make_panel, make_sparse_var, make_system
 
 KERNEL = KernelGeweke(alpha=1.0, gamma=0.1, cv=2, max_rank=5)
@@ -108,15 +113,14 @@ def test_a_flow_is_tested_at_the_one_lag_that_it_needs():
 
 def test_an_echo_does_not_shorten_the_null_model():
     """The effect needs two of its own lags together, and a copy of the older one must not count."""
-    false_links = 0
     for seed in range(4):
         X = np.random.default_rng(seed).standard_normal((300, 4))
         for step in range(2, 300):
             last, older = X[step - 1, 0], X[step - 2, 0]
             X[step, 0] = 0.2 * X[step, 0] + 1.5 * np.sin(2 * last + 3 * older)
         X[1:, 1] = X[:-1, 0] + 0.05 * X[1:, 1]
-        false_links += CausalityNetwork(KERNEL).fit(X).adjacency_[1, 0]
-    assert false_links <= 1
+        search = SideSearch(KernelGeweke(effect=0)._read(Table(X)), OpenLags(), Procedure(MEAN))
+        assert search.choose(0, [1])[0].lags is None
 
 
 def test_a_shared_ridge_search_equals_separate_fits():

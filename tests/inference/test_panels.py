@@ -201,6 +201,11 @@ def test_slopes_that_cancel_on_a_common_cause():
         assert "as one recording" in result.test
 
 
+def test_a_common_cause_beside_one_that_adds_nothing():
+    table = make_panel("common_link", as_frame=True).data.assign(flat=1.0)
+    assert Geweke(effect="y", groups="group", time="date").fit(table).pvalue_ < 0.05
+
+
 def test_five_links_in_trials_of_ten_steps():
     weights = np.zeros((4, 5, 5))
     weights[1:3, 0, 0] = 0.95 * 2**0.5, -0.9025
