@@ -9,13 +9,13 @@ from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.describe import describe_null
 from sklearn_causality._inference.linear_fit import LinearFit
 from sklearn_causality._inference.linear_null import Roles, fit_of_question, refuse_too_smooth
-from sklearn_causality._inference.panel_null import null_of_question
-from sklearn_causality._inference.panel_series import (
+from sklearn_causality._inference.panel_average import (
     ON_AVERAGE,
     TOO_FEW_DATES,
     lags_for_average,
     views_of,
 )
+from sklearn_causality._inference.panel_null import null_of_question
 from sklearn_causality._inference.panel_test import panel_test
 from sklearn_causality._inference.result import NOTHING_TO_TEST, Result, cautions_of
 from sklearn_causality._inference.wald_test import (

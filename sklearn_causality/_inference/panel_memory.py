@@ -14,8 +14,8 @@ from sklearn_causality._inference.linear_fit import Design, column_gains
 from sklearn_causality._inference.own_charges import Charges
 from sklearn_causality._inference.own_model import OwnModel, own_models
 from sklearn_causality._inference.own_screen import LINE, OwnRows
+from sklearn_causality._inference.panel_average import averaged
 from sklearn_causality._inference.panel_fit import PanelFit
-from sklearn_causality._inference.panel_series import averaged
 from sklearn_causality._inference.terms import NO_MEMORY, time_columns
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._tables.timeline import Timeline

@@ -6,8 +6,8 @@ import numpy as np
 
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.linear_causes import SharedNulls
+from sklearn_causality._inference.panel_average import common_series
 from sklearn_causality._inference.panel_null import Panel, endogeneities, grown_null
-from sklearn_causality._inference.panel_series import common_series
 from sklearn_causality._inference.panel_test import panel_logs
 from sklearn_causality._numerics.device import Array, row_slices
 from sklearn_causality._tables.lags import Lags

@@ -13,14 +13,14 @@ from sklearn_causality._inference.lag_choice import nonlinear_lags
 from sklearn_causality._inference.links import Link, linear_links, nonlinear_links
 from sklearn_causality._inference.null_model import fit_null_model
 from sklearn_causality._inference.null_rows import null_rows
-from sklearn_causality._inference.panel_draws import PanelDraws
-from sklearn_causality._inference.panel_nonlinear import nonlinear_panel
-from sklearn_causality._inference.panel_series import (
+from sklearn_causality._inference.panel_average import (
     ON_AVERAGE,
     TOO_FEW_DATES,
     lags_for_average,
     views_of,
 )
+from sklearn_causality._inference.panel_draws import PanelDraws
+from sklearn_causality._inference.panel_nonlinear import nonlinear_panel
 from sklearn_causality._inference.persistence import (
     in_canonical_order,
     without_slow_level,

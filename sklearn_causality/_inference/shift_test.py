@@ -6,7 +6,8 @@ import numpy as np
 from scipy.fft import prev_fast_len
 
 from sklearn_causality._inference import constants as tuned
-from sklearn_causality._inference.panel_series import ON_AVERAGE, views_of, without_shared
+from sklearn_causality._inference.panel_average import ON_AVERAGE, views_of
+from sklearn_causality._inference.panel_series import without_shared
 from sklearn_causality._inference.persistence import like_a_random_walk, reversion
 from sklearn_causality._inference.procedure import Procedure, Searched
 from sklearn_causality._inference.resampling import NO_EVIDENCE, Measured, ResamplingTest, Sampler
