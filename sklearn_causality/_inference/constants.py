@@ -252,6 +252,8 @@ CONTRAST_WEIGHT = 0.4
 # The z-score for which a shared or a group's own term enters. It is low, as a needless term costs
 # only power. Gains must pass a tenth more than chance, or many groups would prove any trifle.
 SHARED_SCORE, GAIN_MARGIN = 2.5, 1.1
+# The groups' trends need less: their chance gain is set high, and a missed one is a false link.
+TREND_SCORE = 1.0
 # Changes have a memory of their own, which widens their z-score. Loadings on the errors' mean need
 # the second, over the groups' rows, more: with few dates a z-score has a long tail.
 CHANGE_SCORE, LOADING_SCORE = 3.5, 18.0

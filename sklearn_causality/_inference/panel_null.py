@@ -156,7 +156,8 @@ def _fitted(panel: Panel, lags: Lags, null: LinearNull, own: list[OwnTerms]) -> 
         terms = terms.with_own(each.columns[:, steps], each.words)
     pooled = with_shared_terms(
         Regression(terms, matrix[: design.width + 1]),
-        np.append(np.zeros(design.n_fixed), np.where(design.owners == 0, design.lags, np.nan)),
+        np.append(np.zeros(design.n_fixed), design.lags),
+        np.append(np.zeros(design.n_fixed, dtype=bool), design.owners == 0),
         bool(panel.together[0]),
     )
     # The slopes likeliest to differ by group: the effect's first two, then by lag and strength.

@@ -93,33 +93,35 @@ class Regression:
         return Regression(terms, self.columns, self.used)
 
 
-def with_shared_terms(plain: Regression, own_lags: Array, together: bool) -> Regression:
+def with_shared_terms(plain: Regression, lags: Array, own: Array, together: bool) -> Regression:
     """Add what the groups share, and their trends.
 
-    ``own_lags`` has the lag of each predictor that is the effect's own, 0 for a control, and
-    NaN for the others.
-    The groups may be known to move ``together``, where lags would hide that from the errors.
+    ``lags`` has each predictor's, and ``own`` marks those of the effect. The groups may be known to
+    move ``together``, where lags would hide that from the errors.
     """
-    terms, own = plain.terms, np.flatnonzero(own_lags > 0)
+    terms, long = plain.terms, lags > tuned.SHARED_ORDER
+    absorbing = np.flatnonzero(long | ((lags > 0) & ~own))
 
     def with_shared(fit: Regression) -> Regression:
-        short = fit.without(np.flatnonzero(~(own_lags <= tuned.SHARED_ORDER)))
-        found = with_factors(with_mean_shock(short, together)).terms
+        found = with_factors(with_mean_shock(fit.without(absorbing), together)).terms
         return with_factors(fit if found is fit.terms else fit.under(found))
 
     fit, line = with_shared(plain), (terms.date / terms.n_dates)[None]
-    if terms.length < 4:
+    # Without its recent lags, a slow cause would pass for a trend.
+    if terms.length < 4 or not _need_trends(fit.without(np.flatnonzero(long)), line, own):
         return fit
+    return with_shared(plain.under(terms.with_own(line, "a trend for each group")))
+
+
+def _need_trends(fit: Regression, line: Array, own: Array) -> bool:
     # A trend also gains by fitting the series' own swings. This follows the exact mean of that
     # gain for an autoregression of order 1, up to its value for a random walk. Further lags add
     # their own overfit.
-    gain = fit.gain(line)
+    gain, length, own = fit.gain(line), fit.terms.length, own[fit.used]
     root = np.clip(gain.slopes[own].sum(), -0.9, 1)
-    speed = terms.length * (1 - root) / (1 + root) - 2 - 11 / terms.length
-    further = 4 * max(len(own) - 1, 0) / max(terms.length - len(own), 1)
-    if not gain.is_clear(1 + 3.8 / max(speed, 1.5) + further):
-        return fit
-    return with_shared(plain.under(terms.with_own(line, "a trend for each group")))
+    speed = length * (1 - root) / (1 + root) - 2 - 11 / length
+    further = 4 * max(own.sum() - 1, 0) / max(length - own.sum(), 1)
+    return gain.is_clear(1 + 3.8 / max(speed, 1.5) + further, tuned.TREND_SCORE)
 
 
 def agreement(values: Array, date: Array) -> float:

@@ -106,7 +106,7 @@ def without_shared(series: SeriesSet) -> SeriesSet:
                 column[[steps - 1, steps]],
                 PanelTerms.means(timeline.group[steps], timeline.moment[steps]),
             )
-            fit = with_shared_terms(Regression(terms, pair), np.ones(1), together)
+            fit = with_shared_terms(Regression(terms, pair), np.ones(1), np.ones(1, bool), together)
             if fit.terms is not terms:
                 column[:], column[steps] = np.nan, fit.net[1]
     return replace(series, values=columns.T)

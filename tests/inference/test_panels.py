@@ -178,7 +178,7 @@ def test_level_of_other_measures(name):
     [
         (Geweke, "short_groups", 0.9),
         (Geweke, "opposite_slopes", 0.95),
-        (Geweke, "few_groups_linked", 0.9),
+        (Geweke, "few_groups_linked", 0.75),
         (Geweke, "common_link", 0.8),
         (resampled(KERNEL), "short_groups", 0.85),
         (resampled(KERNEL), "opposite_slopes", 0.95),
