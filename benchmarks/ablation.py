@@ -119,7 +119,7 @@ def parts():
         ("check of the order", constants(CHECKED_LAGS=0), {"late driver": late_driver}),
         ("groups' loadings", constants(MOST_FACTORS=0), panels("business_cycle")),
         ("groups' slopes", constants(MOST_OWN_SLOPES=0), panels("own_dynamics")),
-        ("groups' instruments", constants(ENDOGENEITY_CHARGE=0), panels("own_dynamics")),
+        ("groups' instruments", constants(ENDOGENEITY_EXCESS=0), panels("own_dynamics")),
     ):
         yield part, off, Geweke, 4 if part == "variance prior" else 2, systems, 1000
     yield (
