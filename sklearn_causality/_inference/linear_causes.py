@@ -67,7 +67,8 @@ class SharedNulls:
         self.checked = CheckedSeries(series, series.standard[0], n_asked=n_given + 2)
         self._values = np.ascontiguousarray(self.checked.values.T)
         self._held = max(_CELLS_HELD // (tuned.OWN_ORDER * len(series.values)), 1)
-        self._stretch = lru_cache(_STRETCHES_HELD)(self._new_stretch)
+        n_stretches = min(_STRETCHES_HELD, max(_CELLS_HELD // len(series.values), 1))
+        self._stretch = lru_cache(n_stretches)(self._new_stretch)
 
     @cached_property
     def _innovations(self) -> Array:
