@@ -79,6 +79,13 @@ class BasisSearch:
     def kernel_columns(self, relevant: list[int]) -> list[list[int]]:
         """List where a kernel may help: the first pairs that interact, then all that matter."""
         pairs = [list(term.columns) for term in self.terms if len(set(term.columns)) == 2]
+        if self.terms:
+            # A wavy surface shows in no product, only in curves, most likely of the latest columns.
+            pairs.append(
+                sorted(
+                    relevant[: tuned.KERNEL_COLUMNS], key=lambda column: -self.screen.prior[column]
+                )[:2]
+            )
         return [*pairs[: tuned.KERNEL_PAIRS], relevant[: tuned.KERNEL_COLUMNS]]
 
     def add_kernel(self, targets: Array, columns: list[int]) -> None:
@@ -91,8 +98,11 @@ class BasisSearch:
         errors = residuals(basis, targets[rows])
         totals = np.maximum(sum_of_squares(errors), 1e-10 * len(rows))
         points, best, chosen = self.screen.points[rows][:, columns], tuned.KERNEL_CHARGE, None
-        rank = int(np.clip(4 * np.sqrt(len(rows)), *tuned.KERNEL_RANKS))
-        for width in tuned.KERNEL_SHARPNESS:
+        improved, rank = False, int(np.clip(4 * np.sqrt(len(rows)), *tuned.KERNEL_RANKS))
+        for width in (*tuned.KERNEL_SHARPNESS, tuned.FINE_SHARPNESS):
+            # Only a pair has the rows for the finest width, and only if the last one was too wide.
+            if width == tuned.FINE_SHARPNESS and (len(columns) > 2 or not improved):
+                break
             factor = factor_gram(points, width / len(columns), 1e-6, rank)
             features = residuals(basis, factor.features().take(slice(None)))
             sizes, directions = np.linalg.eigh(features.T @ features)
@@ -104,7 +114,7 @@ class BasisSearch:
             penalties = sizes[0] * np.logspace(1, -6, 22)[:, None]
             left = np.maximum(1 - (sizes / (sizes + penalties)) @ explained / totals, 1e-10)
             ratios = -dof * np.log(left) - np.log1p(sizes / penalties).sum(axis=1, keepdims=True)
-            if ratios.max() > best:
+            if improved := ratios.max() > best:
                 best = ratios.max()
                 penalty = penalties[
                     ratios.argmax(axis=0)[ratios.max(axis=0) > tuned.KERNEL_CHARGE]

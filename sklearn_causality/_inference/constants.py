@@ -152,6 +152,7 @@ FLAG_PRIOR = 0.02
 # Gaussian kernels are tried on the first pairs that interact and on the most relevant columns, at
 # a wide and a narrow width (gamma times the columns), with a rank that grows with the rows.
 KERNEL_PAIRS, KERNEL_COLUMNS, KERNEL_SHARPNESS = 2, 6, (0.3, 1.5)
+FINE_SHARPNESS = 5.0  # for surfaces with several turns in each column
 KERNEL_ROWS, KERNEL_RANKS = 4000, (20, 250)
 # Twice the log Bayes factor that a kernel needs: positive evidence, on the usual scale.
 KERNEL_CHARGE = 4.0

@@ -221,3 +221,15 @@ def test_a_new_aspect_needs_nothing_but_itself():
     test = PermutationTest(Tail(max_rank=9, **PAIR)).fit(make_system("volatility", 1500).data)
     assert test.pvalue_ < 0.01
     assert "predict the lower tail of" in test.summary()
+
+
+def test_an_echo_cannot_stand_in_for_a_wavy_surface_of_two_own_lags():
+    measure = KernelGeweke(cause=1, effect=0, alpha=1.0, gamma=0.1, cv=2, max_rank=5)
+    pvalues = []
+    for seed in range(15):
+        X = np.random.default_rng(seed).standard_normal((300, 2))
+        for step in range(2, 300):
+            X[step, 0] = 0.2 * X[step, 0] + 1.5 * np.sin(2 * X[step - 1, 0] + 3 * X[step - 2, 0])
+        X[1:, 1] = X[:-1, 0] + 0.05 * X[1:, 1]
+        pvalues.append(PermutationTest(measure, n_permutations=99).fit(X).pvalue_)
+    assert np.sum(np.array(pvalues) <= 0.05) <= 2
