@@ -18,7 +18,7 @@ def longest_order(series: SeriesSet, places: list[int], n_regressed: int) -> int
     """Return the most lags that leave a model on ``n_regressed`` series well short of saturated."""
     n_rows = _count_rows(series, places, 1)
     schwert = int(tuned.SCHWERT_FACTOR * (n_rows / 100) ** 0.25)
-    share = tuned.KEPT_OF_GROUPS if len(series.timeline.labels) > 1 else tuned.KEPT_BETWEEN_GAPS
+    share = tuned.KEPT_OF_GROUPS if series.timeline.grouped else tuned.KEPT_BETWEEN_GAPS
     return affordable_order(
         series, places, n_regressed, min(schwert, tuned.MOST_AUTOMATIC_LAGS), share
     )
@@ -39,7 +39,7 @@ def affordable_order(
 
 def _count_rows(series: SeriesSet, places: list[int], order: int) -> int:
     """Count the rows that have the effect, the controls and all lags."""
-    if len(series.timeline.labels) == 1 and not series.has_gaps and not series.controls:
+    if not series.timeline.grouped and not series.has_gaps and not series.controls:
         return max(len(series.values) - order, 0)
     missing = np.cumsum(np.isnan(series.values[:, places]).any(axis=1))
     usable = (series.timeline.place >= order) & ~np.isnan(series.values[:, places[0]])

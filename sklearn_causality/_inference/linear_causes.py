@@ -16,7 +16,7 @@ from sklearn_causality._inference.checked_series import CheckedSeries, innovatio
 from sklearn_causality._inference.lag_order import automatic_orders, least_bic, longest_order
 from sklearn_causality._inference.linear_fit import Design, LinearFit, LinearNull, build_design
 from sklearn_causality._inference.linear_null import Roles, checked_fits
-from sklearn_causality._inference.linear_procedure import measured_order
+from sklearn_causality._inference.linear_procedure import scanned_lags
 from sklearn_causality._inference.result import UntestableError
 from sklearn_causality._inference.terms import TimeTerm, time_columns
 from sklearn_causality._inference.wald_test import (
@@ -218,8 +218,7 @@ def _plan(series: SeriesSet, request: Lags | OpenLags) -> Lags:
     else:
         places = series.informative
         order, check = int(automatic_orders(series, places, [0], joining=1)[0]), True
-    measured = measured_order(series, order)
-    return Lags(tuple(range(1, measured + 1)), measured, order, scan=True, check=check)
+    return scanned_lags(series, order, check)
 
 
 def _slow_columns(terms: list[tuple[TimeTerm, ...]], n_rows: int) -> Array:

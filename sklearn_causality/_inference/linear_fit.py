@@ -88,6 +88,10 @@ class Design:
         """The number of predictors."""
         return self.matrix.shape[1] - len(self.places)
 
+    def column_of(self, source: Source) -> int:
+        """Return the position in ``matrix`` of one of the ``sources``."""
+        return self.width - len(self.sources) + self.sources.index(source)
+
 
 def column_gains(lags: Array, decays: Array, turn: Array) -> Array:
     """Return the frequency response of columns with these lags and decays, at exp(-i omega)."""

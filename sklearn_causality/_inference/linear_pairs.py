@@ -11,7 +11,7 @@ from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.lag_order import automatic_orders, least_bic
 from sklearn_causality._inference.linear_fit import LinearFit, LinearNull, build_design
 from sklearn_causality._inference.linear_null import Roles, checked_fits
-from sklearn_causality._inference.linear_procedure import measured_order
+from sklearn_causality._inference.linear_procedure import scanned_lags
 from sklearn_causality._inference.linear_test import block_scores
 from sklearn_causality._inference.panel_pairs import SharedPanelNulls
 from sklearn_causality._inference.wald_test import at_the_extremes, log_pvalues, nested_ends, wald
@@ -78,8 +78,7 @@ def _plans(series: SeriesSet, request: Lags | OpenLags, effects: list[int]) -> l
             if series.has_gaps
             else series
         )
-        measured = measured_order(own, order)
-        plans.append(Lags(tuple(range(1, measured + 1)), measured, order, scan=True, check=check))
+        plans.append(scanned_lags(own, order, check))
     return plans
 
 

@@ -51,3 +51,9 @@ def measured_order(series: SeriesSet, order: int) -> int:
         return order
     places = series.informative
     return affordable_order(series, places, len(places), order, tuned.KEPT_FOR_MEASURE)
+
+
+def scanned_lags(series: SeriesSet, order: int, check: bool) -> Lags:
+    """Return an effect's lags at this order, with all of a cause's that BIC may choose among."""
+    measured = measured_order(series, order)
+    return Lags(tuple(range(1, measured + 1)), measured, order, scan=True, check=check)

@@ -66,7 +66,7 @@ def score_question(checked: CheckedSeries, lags: Lags) -> ScoredQuestion | None:
         return None
     checked, fit = fit_of_question(checked, lags)
     design = fit.design
-    first = design.width - len(design.sources) + design.sources.index(tested[0])
+    first = design.column_of(tested[0])
     block = fit.kept[fit.kept >= first]
     columns = block[block < first + len(tested)]
     if not len(columns):

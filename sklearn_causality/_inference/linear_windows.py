@@ -199,7 +199,7 @@ def _test(
     design = _design(checked, null, sources)
     # The cause's present is a column already when it is tested.
     fits, n_rows = _fit(design, 1 if lags.same_time else len(design.places), starts, stops)
-    stop = design.width - len(sources) + sources.index(tested[-1]) + 1
+    stop = design.column_of(tested[-1]) + 1
     columns = slice(stop - len(tested), stop)
     explained = fits.explained[:, 1:]
     gains = explained[:, columns, 0]

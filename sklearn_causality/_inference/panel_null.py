@@ -99,7 +99,7 @@ def null_of_question(series: SeriesSet, lags: Lags) -> PanelNull:
     """Grow the model with the cause in it, as a network does for all pairs, and then drop that."""
     full, tested = grown_null(Panel.of(series), lags), Roles.of(series, lags).tested(lags)
     design = full.design
-    first = design.width - len(design.sources) + design.sources.index(tested[0])
+    first = design.column_of(tested[0])
     return replace(
         full,
         fit=full.fit.without(np.arange(first, design.width)),

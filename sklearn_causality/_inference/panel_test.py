@@ -150,7 +150,10 @@ def group_parts(scored: PanelScores, scan: bool) -> list[Part]:
     squares = seen * runs.sums(directions * fit.errors) ** 2 / (variances + 1e-300)
     shares, counts = np.maximum(scored.lags, 1) ** (-2.0 * scan), np.maximum(seen.sum(axis=-1), 1)
     parts = []
-    for values, dof in ((squares.sum(axis=-1), counts), (squares.max(axis=-1), counts // counts)):
+    for values, dof in (
+        (squares.sum(axis=-1), counts),
+        (squares.max(axis=-1), np.ones_like(counts)),
+    ):
         logs = with_share(_log_chi_square_tail(dof, values), shares / shares.sum() * dof / counts)
         best = np.arange(len(logs)), logs.argmin(axis=1)
         parts.append(Part(logs[best], (values / dof)[best], dof[best], np.full(len(logs), np.inf)))

@@ -14,7 +14,7 @@ def complete_steps(series: SeriesSet, sources: Sequence[Source], controls: Array
     """Return the steps at which every source and every control is known."""
     depth = max(lag for _, lag in sources)
     n_rows = len(series.values)
-    if len(series.timeline.labels) == 1 and not series.has_gaps and not controls.size:
+    if not series.timeline.grouped and not series.has_gaps and not controls.size:
         return np.arange(depth, n_rows)
     complete = (series.timeline.place >= depth) & ~np.isnan(controls).any(axis=1)
     if series.has_gaps:

@@ -132,7 +132,7 @@ def _clock(table: Table, timeline: Timeline) -> tuple[Array, Array]:
     times = timeline.times
     if times is not None and timeline.grouped:
         return timeline.calendar
-    if times is None and len(timeline.labels) == 1 and table.index is not None:
+    if times is None and not timeline.grouped and table.index is not None:
         times = np.asarray(table.index)
     return timeline.place, np.arange(timeline.place.max() + 1) if times is None else times
 

@@ -75,7 +75,7 @@ def _run_search(search: Any, X: Any, y: Any, groups: Any) -> None:
     splitter = check_cv(getattr(search, "cv", None))
     split_by = {}
     if get_routing_for_object(splitter).consumes("split", ["groups"]):
-        if groups is None and len(timeline.labels) > 1:
+        if groups is None and timeline.grouped:
             groups = timeline.restore(timeline.group)
         split_by = {"groups": groups}
     subsamples = getattr(search, "resource", None) == "n_samples"
