@@ -22,9 +22,9 @@ from sklearn_causality._inference.result import NOTHING_TO_TEST, Result, caution
 from sklearn_causality._inference.wald_test import (
     Scores,
     describe_directions,
-    leverage_weights,
     log_pvalues,
     wald,
+    with_leverage,
     with_share,
 )
 from sklearn_causality._numerics.device import Array, to_host
@@ -128,7 +128,7 @@ def _of_recording(series: SeriesSet, lags: Lags, nonlinear: bool, change: Array)
     basis = np.hstack([basis, direction.T])
     errors = residuals(basis, rows.effect[kept])
     noise = errors @ errors / dof
-    products = direction * errors * np.sqrt(leverage_weights(1 - sum_of_squares(basis.T)))
+    products = direction * np.sqrt(with_leverage(errors**2, 1 - sum_of_squares(basis.T)))
     scores = Scores(
         direction @ rows.effect[kept],
         direction @ start.bias[kept] * np.sqrt(noise),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sklearn_causality._inference.lag_order import bic_order
-from sklearn_causality._inference.linear_fit import Design, LinearFit, StackedFit
+from sklearn_causality._inference.linear_fit import Design, Fits, LinearFit
 from sklearn_causality._inference.linear_test import block_scores
 from sklearn_causality._inference.wald_test import (
     at_the_extremes,
@@ -28,6 +28,10 @@ class Sizes(NamedTuple):
     n_rows: Array
     sign: Array
     delay: Array
+
+
+# A link has a log p-value beside those.
+N_LINK_RESULTS = 1 + len(Sizes._fields)
 
 
 def with_logs(sizes: Array, logs: Array) -> Array:
@@ -66,7 +70,7 @@ def blocks_of(design: Design, causes: list[list[int]], tested: list[Source]) -> 
 
 
 def block_sizes(
-    fit: LinearFit | StackedFit, effects: list[int], blocks: Array, n_tested: int, scan: bool
+    fit: LinearFit | Fits, effects: list[int], blocks: Array, n_tested: int, scan: bool
 ) -> Array:
     """Stack the :class:`Sizes` of each block's first columns, with its others in neither model."""
     design, targets = fit.design, np.searchsorted(fit.design.places, effects)
@@ -86,7 +90,7 @@ def block_sizes(
 
 
 def block_logs(
-    fit: LinearFit | StackedFit,
+    fit: LinearFit | Fits,
     effects: list[int],
     blocks: Array,
     n_tested: int,

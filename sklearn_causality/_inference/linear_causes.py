@@ -1,144 +1,170 @@
-"""The linear measure and its test for many causes of one effect, each on its own.
+"""The linear measure and its test for many causes of many effects, each on its own.
 
-The null model is built once for the effect and its side information, and each cause extends it by a
-block of columns. A cause that needs more than that gets NaN, and is left to a separate fit.
+An effect and its side information get one null model. An outer cause extends it by a block of
+columns, and an inner one, which is among the side information, is a block of it already. Models
+of one shape are worked on together. A cause that needs more gets NaN, and a separate fit.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
-from copy import copy
-from functools import cached_property, lru_cache
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from sklearn_causality._inference import constants as tuned
+from sklearn_causality._inference.cause_blocks import CauseBlocks, is_plain
 from sklearn_causality._inference.checked_series import CheckedSeries, innovations_of, surcharge
 from sklearn_causality._inference.lag_order import longest_order
-from sklearn_causality._inference.linear_blocks import Sizes, with_logs
-from sklearn_causality._inference.linear_extension import ExtendedFit, RefittedCauses, block_lags
-from sklearn_causality._inference.linear_fit import Design, LinearFit, LinearNull, build_design
+from sklearn_causality._inference.linear_blocks import (
+    N_LINK_RESULTS,
+    block_logs,
+    block_sizes,
+    with_logs,
+)
+from sklearn_causality._inference.linear_extension import own_blocks
+from sklearn_causality._inference.linear_fit import (
+    AlikeFits,
+    Fits,
+    LinearFit,
+    LinearNull,
+    build_design,
+)
 from sklearn_causality._inference.linear_null import Roles, checked_fits
 from sklearn_causality._inference.linear_procedure import reaches_beyond, shared_lags
 from sklearn_causality._inference.result import UntestableError
-from sklearn_causality._inference.terms import TimeTerm, time_columns
-from sklearn_causality._numerics.blocks import Blocks
-from sklearn_causality._numerics.device import Array, row_slices
+from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.groups import lagged_view
-from sklearn_causality._numerics.runs import Runs
 from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags, OpenLags
 from sklearn_causality._tables.question import Causes
 from sklearn_causality._tables.series import SeriesSet
 
-# The cells that are worked on at once, so that they stay in the cache; and those that are held.
-_CELLS_STACKED, _CELLS_HELD = 2**17, 2**21
-# Effects differ in their rows and their terms of time, but most of them in the same few ways.
-_STRETCHES_HELD = 8
-# The terms of time in a null model; None beside causes that have none of their own.
-Held = tuple[TimeTerm, ...] | None
+# The cells of the models that wait for others of their shape.
+_CELLS_WAITING = 2**21
+# The cells of the pairs' small matrices that are worked on at once, so that they stay in the cache.
+_CELLS_AT_ONCE = 2**17
+# A round of work costs as much as this many pairs, so as many may be done in vain.
+_PAIRS_A_ROUND = 50
 
 
-class _Stretch(NamedTuple):
-    """The blocks of some of a stretch of series, and each series' place among them.
+class Shared(NamedTuple):
+    """The ``causes`` that share a model of ``places``, an effect and its side information.
 
-    ``new_slow`` and ``own_slow`` count each block's slow columns of time: those that the null model
-    lacks, and all that its series asked for.
+    ``slots`` are the positions of their results.
     """
 
-    blocks: Blocks
-    places: Array
-    new_slow: Array
-    own_slow: Array
+    places: list[int]
+    causes: Array
+    slots: Array
+
+    @property
+    def inner(self) -> Array:
+        """Mark the causes that are among the side information."""
+        return (self.causes[:, None] == self.places).any(axis=1)
+
+    @property
+    def owners(self) -> Array:
+        """Each inner cause's position among ``places``; 0 for an outer one."""
+        return (self.causes[:, None] == self.places).argmax(axis=1)
+
+    def only(self, wanted: Array) -> "Shared":
+        """Keep some of the causes."""
+        return Shared(self.places, self.causes[wanted], self.slots[wanted])
+
+
+class Model(NamedTuple):
+    """A fit, and the causes that are tested or measured with it."""
+
+    shared: Shared
+    lags: Lags
+    fit: LinearFit
+
+
+Work = Callable[[Fits, Lags, Array], Array]
 
 
 class SharedNulls:
     """The series of a network, with all that does not depend on the effect."""
 
-    def __init__(self, series: SeriesSet, n_given: int) -> None:
+    def __init__(self, series: SeriesSet, questions: list[Causes]) -> None:
+        self.series, self.questions = series, questions
         # No series has a role, and their own models are charged as in a typical question.
-        self.series = series
-        self._hold(CheckedSeries(series, series.standard[0], n_asked=n_given + 2))
-
-    def _hold(self, checked: CheckedSeries) -> None:
-        self.checked, series = checked, self.series
-        self._values = np.ascontiguousarray(self.checked.near.T)
-        self._held = max(_CELLS_HELD // (tuned.OWN_ORDER * len(series.values)), 1)
-        n_stretches = min(_STRETCHES_HELD, max(_CELLS_HELD // len(series.values), 1))
-        self._stretch = lru_cache(n_stretches)(self._new_stretch)
+        n_given = int(np.median([len(each.given) for each in questions] or [0]))
+        self.checked = CheckedSeries(series, series.standard[0], n_asked=n_given + 2)
+        self.blocks = CauseBlocks(self.checked)
 
     @cached_property
     def _innovations(self) -> Array:
         return innovations_of(self.checked.own)
 
-    @cached_property
-    def _timed(self) -> Array:
-        return np.array([bool(model.time) for model in self.checked.own])
+    def test(self, request: Lags | OpenLags) -> Array:
+        """Return the results of a fast path, [result, cause], for one question after another."""
+        found = np.full((N_LINK_RESULTS, sum(len(each.causes) for each in self.questions)), np.nan)
+        planned = list(self.planned(self.shared(request), request))
+        self._test(planned, found)
+        unmeasured = ~np.isnan(found[0]) & np.isnan(found[1])
+        wanted = [(shared.only(unmeasured[shared.slots]), lags) for shared, lags in planned]
+        _fill(self._plain_models(wanted), measure_inner, self.blocks.measure, found)
+        return with_logs(found[1:], found[0])
 
-    @cached_property
-    def _narrow(self) -> Array:
-        return np.array([model.narrow_band for model in self.checked.own])
+    def shared(self, request: Lags | OpenLags) -> list[Shared]:
+        """Gather the causes by their model. One that is alone in its question is an inner one."""
+        whitened = getattr(request, "check", True) and not request.same_time
+        whitened &= not self.series.timeline.grouped
+        models: dict[tuple[int, ...], tuple[list[int], list[int]]] = {}
+        first = 0
+        for effect, given, causes in self.questions:
+            alone = len(causes) == 1 and not (whitened and self.blocks.narrow[causes[0]])
+            members, slots = models.setdefault((effect, *sorted(given + causes * alone)), ([], []))
+            members += causes
+            slots += range(first, first := first + len(causes))
+        return [Shared([*places], *map(np.array, lists)) for places, lists in models.items()]
 
-    @cached_property
-    def _whitened(self) -> Self:
-        """The same series, with those in a narrow band replaced by their innovations."""
-        other = copy(self)
-        other._hold(self.checked.whitened(tuple(np.flatnonzero(self._narrow).tolist())))
-        return other
+    def planned(
+        self, models: list[Shared], request: Lags | OpenLags
+    ) -> Iterator[tuple[Shared, Lags]]:
+        """Choose each model's lags; leave out those that need a separate fit's care."""
+        for shared in () if reaches_beyond(request) else models:
+            series = self.series.part(shared.places)
+            if len(series.informative) == len(shared.places):
+                yield shared, shared_lags(series, request, [0], int(not shared.inner.all()))[0]
 
-    def test(self, request: Lags | OpenLags, question: Causes) -> Array:
-        """Return the results of a fast path, [result, cause]."""
-        causes = np.array(question.causes)
-        sizes, logs = (
-            np.full((len(Sizes._fields), len(causes)), np.nan),
-            np.full(len(causes), np.nan),
-        )
-        series = self.series.select(question.effect, question.given, [])
-        if len(series.informative) < len(series.names) or reaches_beyond(request):
-            return with_logs(sizes, logs)
-        lags = shared_lags(series, request, [0], joining=1)[0]
-        with suppress(TooFewRowsError, UntestableError):
-            logs, fit = self._tested(series, lags, question)
-            null, checked = LinearNull(lags.restricted), CheckedSeries.of(series)
-            if fit is None or fit.design.null != null:
-                sources = Roles.of(series, lags).sources(lags, null.order)
-                fit = LinearFit(checked, build_design(checked, null, 0, sources))
-            for part in self._parts(causes, ~np.isnan(logs), fit.design):
-                sizes[:, part] = self._sizes(fit, lags, causes[part])
-        return with_logs(sizes, logs)
+    def null_models(self, planned: Iterable[tuple[Shared, Lags]]) -> Iterator[Model]:
+        """Check each null model, and keep the causes for which it reaches far enough back."""
+        for shared, lags in planned:
+            series, outer = self.series.part(shared.places), ~shared.inner
+            known = [self.checked.own[place] for place in shared.places] if lags.check else None
+            n_asked = len(shared.places) + int(outer.any())
+            checked = CheckedSeries(series, series.standard[0], known, n_asked=n_asked)
+            with suppress(TooFewRowsError, UntestableError):
+                fit = next(checked_fits(checked, lags, [0], Roles.of(series, lags)))[1]
+                if lags.check and outer.any() and (lags.scan or lags.same_time or n_asked > 2):
+                    errors = fit.errors[:, 0] / np.sqrt(fit.noise[0] + 1e-20)
+                    late = self._late_evidence(series, fit.design.steps, errors, shared.causes)
+                    order = lags.null if lags.scan else fit.design.null.order
+                    shared = shared.only(~(outer & self._acts_later(late, order)))
+                yield Model(shared, lags, fit)
 
-    def _tested(
-        self, series: SeriesSet, lags: Lags, question: Causes
-    ) -> tuple[Array, LinearFit | None]:
-        """Return the causes' log p-values, and the null model of ``series``, which has no cause."""
-        places, causes = [question.effect, *question.given], np.array(question.causes)
-        known = [self.checked.own[place] for place in places] if lags.check else None
-        checked = CheckedSeries(series, series.standard[0], known, n_asked=len(places) + 1)
-        fit = next(checked_fits(checked, lags, [0], Roles.of(series, lags)))[1]
-        logs, wanted = np.full(len(causes), np.nan), np.ones(len(causes), dtype=bool)
-        if lags.check and (lags.scan or lags.same_time or question.given):
-            errors = fit.errors[:, 0] / np.sqrt(fit.noise[0] + 1e-20)
-            order = lags.null if lags.scan else fit.design.null.order
-            wanted &= ~self._acts_later(
-                self._late_evidence(series, fit.design.steps, errors, causes), order
-            )
-        timed, narrow = np.zeros((2, len(causes)), dtype=bool)
-        if lags.check:
-            timed, narrow = self._timed[causes], self._narrow[causes] & (not lags.same_time)
-        for kind, held in ((~timed, None), (timed, fit.design.null.time)):
-            forms = [(self, ~narrow), *([(self._whitened, narrow)] if narrow.any() else [])]
-            for form, alike in forms:
-                for part in form._parts(causes, wanted & kind & alike, fit.design):
-                    logs[part] = form._logs(fit, lags, causes[part], held)
-        return logs, fit
+    def _test(self, planned: list[tuple[Shared, Lags]], found: Array) -> None:
+        _fill(self.null_models(planned), score_inner, self.blocks.test, found)
 
-    def _complete(self, causes: Array, design: Design, known: Array | None) -> Array:
-        """Mark the causes that are ``known`` in a design's rows and their near lags."""
-        if known is None:
-            return np.ones(len(causes), dtype=bool)
-        needed = np.zeros(len(known), dtype=bool)
-        needed[design.steps - np.arange(design.null.order + 1)[:, None]] = True
-        return np.count_nonzero(~known[:, causes][needed], axis=0) == 0
+    def _plain_models(self, planned: list[tuple[Shared, Lags]]) -> Iterator[Model]:
+        """Fit the measure's restricted models."""
+        for shared, lags in planned:
+            series, null = self.series.part(shared.places), LinearNull(lags.restricted)
+            if series.has_gaps and len(lags.cause) < null.order and not lags.same_time:
+                # Where lags are left out, each cause has rows of its own between the gaps.
+                shared = shared.only(~shared.inner)
+            if len(shared.causes):
+                checked, sources = (
+                    CheckedSeries.of(series),
+                    Roles.of(series, lags).sources(lags, null.order),
+                )
+                with suppress(TooFewRowsError):
+                    yield Model(
+                        shared, lags, LinearFit(checked, build_design(checked, null, 0, sources))
+                    )
 
     def _late_evidence(
         self, series: SeriesSet, steps: Array, errors: Array, causes: Array
@@ -155,106 +181,73 @@ class SharedNulls:
         charge = 2 * np.log(evidence.shape[1]) + surcharge(len(self.series.names))
         return (evidence[:, order:] > charge + tuned.CLEAR_LAG_CHARGE).any(axis=1)
 
-    def _parts(self, causes: Array, wanted: Array, design: Design) -> Iterator[Array]:
-        """Yield the wanted causes' positions, by the stretch of series whose blocks are held.
 
-        Those with gaps come apart, and a few at a time, since each has a whole fit of its own.
-        """
-        if not wanted.any():
-            return
-        stretch, complete = (
-            causes // self._held,
-            self._complete(causes, design, self.checked.observed),
-        )
-        for first in range(stretch[wanted].min(), stretch[wanted].max() + 1):
-            whole, broken = (
-                np.flatnonzero(wanted & (stretch == first) & kind) for kind in (complete, ~complete)
-            )
-            if len(whole):
-                yield whole
-            for part in row_slices(len(broken), max(_CELLS_STACKED // design.matrix.size, 1)):
-                yield broken[part]
+def score_inner(fits: Fits, lags: Lags, owners: Array) -> Array:
+    """Test some of the fits' own series, as :meth:`CauseBlocks.test` does others."""
+    found = np.full((N_LINK_RESULTS, len(fits.dof), len(owners)), np.nan)
+    if is_plain(fits.design, lags):
+        found = measure_inner(fits, lags, owners)
+    blocks = own_blocks(fits.design, owners, lags.for_test())
+    found[0] = block_logs(fits, [0], *blocks, lags.scan)[..., 0]
+    return found
 
-    def _new_stretch(self, first: int, rows: bytes, lags: tuple[int, ...], held: Held) -> _Stretch:
-        """Lay out the lags and the present of a stretch of series.
 
-        Beside a null model that has ``held`` terms of time, take only the series that have some
-        too, with those that it lacks in front.
-        """
-        steps, n_rows = np.frombuffer(rows, dtype=np.intp), self._values.shape[1]
-        members = np.arange(first, min(first + self._held, len(self._values)))
-        chosen = members if held is None else members[self._timed[members]]
-        own = [() if held is None else self.checked.own[place].time for place in chosen]
-        new = [
-            tuple(term for term in time if not term.is_among(held or (), n_rows)) for time in own
+def measure_inner(fits: Fits, lags: Lags, owners: Array) -> Array:
+    """Measure some of the fits' own series, as :meth:`CauseBlocks.measure` does others."""
+    blocks = own_blocks(fits.design, owners, lags.for_measure())
+    sizes = block_sizes(fits, [0], *blocks, lags.scan)[..., 0]
+    return np.concatenate([np.full_like(sizes[:1], np.nan), sizes])
+
+
+def _fill(models: Iterable[Model], on_inner: Work, on_outer: Work, found: Array) -> None:
+    """Do some work on the causes of all models, and put its results in their slots."""
+    for alike in _alike(models):
+        inner = [
+            (each.shared.owners[each.shared.inner], each.shared.slots[each.shared.inner])
+            for each in alike
         ]
-        leading = [time_columns(time, steps) for time in new]
-        width = max(map(len, leading))
-        columns = np.zeros((len(chosen), width + len(lags) + 1, len(steps)))
-        for block, terms in zip(columns, leading, strict=True):
-            if terms:
-                block[: len(terms)] = terms
-        values = np.nan_to_num(self._values[chosen])
-        columns[:, width:] = values.take(steps - np.array([*lags, 0])[:, None], axis=1)
-        runs = Runs(self.series.timeline.group[steps])
-        slow = _slow_columns(new, len(steps)), _slow_columns(own, n_rows)
-        return _Stretch(Blocks.centred(columns, runs), np.searchsorted(chosen, members), *slow)
-
-    def _blocks(
-        self, design: Design, causes: Array, lags: tuple[int, ...], held: Held
-    ) -> tuple[_Stretch, Array]:
-        """Return the stretch that holds some causes' blocks, and their places in it."""
-        first = int(causes[0]) // self._held * self._held
-        stretch = self._stretch(first, design.steps.tobytes(), lags, held)
-        return stretch, stretch.places[causes - first]
-
-    def _rows_of(self, design: Design, causes: Array, lags: Array, bridge: bool) -> Array | None:
-        """Mark the rows that each cause's gaps leave, [cause, row]; None if they leave all."""
-        observed = self.checked.observed
-        if observed is None or self._complete(causes, design, observed).all():
-            return None
-        needed = design.steps - lags[:, None]
-        seen = observed.T[causes][:, needed]
-        inside = np.logical_and.reduce(seen, axis=1)
-        if not bridge:
-            return inside
-        known = np.where(lags[:, None] > 0, ~np.isnan(self._values[causes][:, needed]), seen)
-        bridged = known.all(axis=1)
-        costly = inside.sum(axis=1) < (1 - tuned.AFFORDABLE_LOSS) * bridged.sum(axis=1)
-        return np.where(costly[:, None] | (design.null.required is not None), bridged, inside)
-
-    def _sizes(self, fit: LinearFit, lags: Lags, causes: Array) -> Array:
-        order, tested = block_lags(lags.for_measure(), lags.restricted)
-        order = order[: tested.stop]
-        stretch, chosen = self._blocks(fit.design, causes, order, None)
-        inside = self._rows_of(fit.design, causes, np.array(order), bridge=False)
-        extended = self._extended(fit, stretch, chosen, order, tested, inside)
-        return extended.sizes(lags.scan)
-
-    def _logs(self, fit: LinearFit, lags: Lags, causes: Array, held: Held) -> Array:
-        """Test the causes, each beside the terms of time that it needs and the null model lacks."""
-        order, tested = block_lags(lags.for_test(), fit.design.null.order)
-        stretch, chosen = self._blocks(fit.design, causes, order, held)
-        inside = self._rows_of(fit.design, causes, np.array(order), bridge=lags.check)
-        extended = self._extended(fit, stretch, chosen, order, tested, inside)
-        return extended.logs(lags.scan, stretch.new_slow[chosen], stretch.own_slow[chosen])
-
-    def _extended(
-        self,
-        fit: LinearFit,
-        stretch: _Stretch,
-        chosen: Array,
-        lags: tuple[int, ...],
-        tested: slice,
-        inside: Array | None,
-    ) -> ExtendedFit | RefittedCauses:
-        if inside is None:
-            return ExtendedFit(fit, stretch.blocks, chosen, lags, tested)
-        runs = Runs(self.series.timeline.group[fit.design.steps])
-        return RefittedCauses(
-            fit.design, stretch.blocks.columns[chosen], lags, tested, inside, runs
-        )
+        outer = [each.shared.only(~each.shared.inner)[1:] for each in alike]
+        for work, asked in ((on_inner, inner), (on_outer, outer)):
+            for members, causes in _rounds([own for own, _ in asked], alike[0].fit.design.width):
+                results = work(AlikeFits([alike[at].fit for at in members]), alike[0].lags, causes)
+                for at, values in zip(members, results.swapaxes(0, 1), strict=True):
+                    own, slots = asked[at]
+                    values = values[:, np.searchsorted(causes, own)]
+                    found[:, slots] = np.where(np.isnan(values), found[:, slots], values)
 
 
-def _slow_columns(terms: list[tuple[TimeTerm, ...]], n_rows: int) -> Array:
-    return np.array([sum(term.slow_columns(n_rows) for term in time) for time in terms], float)
+def _alike(models: Iterable[Model]) -> Iterator[list[Model]]:
+    """Sort models by their shape, as many at a time as memory allows."""
+    waiting: dict[Hashable, list[Model]] = {}
+    cells = 0
+    for model in models:
+        waiting.setdefault((model.lags, AlikeFits.kind(model.fit)), []).append(model)
+        cells += model.fit.design.matrix.size
+        if cells > _CELLS_WAITING:
+            yield from waiting.values()
+            waiting, cells = {}, 0
+    yield from waiting.values()
+
+
+def _rounds(asked: list[Array], width: int) -> Iterator[tuple[list[int], Array]]:
+    """Yield some models' positions with all causes that any of them asks for, but few in vain."""
+    members: list[int] = []
+    causes = np.empty(0, dtype=np.intp)
+    for at in sorted(range(len(asked)), key=lambda at: -len(asked[at])):
+        if not len(asked[at]):
+            break
+        joined = np.union1d(causes, asked[at])
+        n_pairs = (len(members) + 1) * len(joined)
+        in_vain = n_pairs - len(members) * len(causes) - len(asked[at])
+        if members and (
+            in_vain > _PAIRS_A_ROUND or n_pairs * _cells_a_pair(width) > _CELLS_AT_ONCE
+        ):
+            yield members, causes
+            members, joined = [], np.unique(asked[at])
+        members, causes = [*members, at], joined
+    if members:
+        yield members, causes
+
+
+def _cells_a_pair(width: int) -> int:
+    return (width + tuned.OWN_ORDER) * tuned.OWN_ORDER

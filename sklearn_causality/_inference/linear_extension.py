@@ -1,4 +1,4 @@
-"""An effect's fit, extended by a block of columns for each of many causes in turn.
+"""Fits of effects, extended by a block of columns for each of many causes in turn.
 
 A block has the cause's own terms of time, its ``lags``, and its present. The lags before the
 ``tested`` ones are in both models, and those after them in neither.
@@ -10,24 +10,20 @@ import numpy as np
 
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.linear_blocks import block_logs, block_sizes, sizes_of
-from sklearn_causality._inference.linear_fit import Design, LinearFit, StackedFit
+from sklearn_causality._inference.linear_fit import Design, Fits, StackedFit
 from sklearn_causality._inference.wald_test import (
     Scores,
     corrections,
     describe_directions,
-    leverage_weights,
     log_pvalues,
     nested_ends,
     wald,
+    with_leverage,
 )
 from sklearn_causality._numerics.blocks import Blocks, Extension
-from sklearn_causality._numerics.device import Array, row_slices
-from sklearn_causality._numerics.least_squares import sum_of_squares
+from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.runs import Runs
 from sklearn_causality._tables.lags import Lags
-
-# The cells that are worked on at once, so that they stay in the cache.
-_CELLS_AT_ONCE = 2**15
 
 
 def block_lags(lags: Lags, order: int) -> tuple[tuple[int, ...], slice]:
@@ -38,47 +34,58 @@ def block_lags(lags: Lags, order: int) -> tuple[tuple[int, ...], slice]:
     return (*lags.cause, *others), slice(0, len(lags.cause))
 
 
-class ExtendedFit:
-    """Causes that are known in all rows of a fit, and so share its products."""
+def own_blocks(design: Design, owners: Array, lags: Lags) -> tuple[Array, int]:
+    """Return the blocks of some of a design's own series, and the number of tested columns."""
+    order, tested = block_lags(lags, design.null.order)
+    blocks = [[design.column_of((owner, lag)) for lag in order[tested.start :]] for owner in owners]
+    return np.array(blocks), tested.stop - tested.start
 
-    def __init__(
-        self, fit: LinearFit, blocks: Blocks, chosen: Array, lags: tuple[int, ...], tested: slice
-    ) -> None:
+
+class ExtendedFit:
+    """Causes that are known in all rows of some fits, and so share their products.
+
+    Results are [set, cause].
+    """
+
+    def __init__(self, fit: Fits, blocks: Blocks, lags: tuple[int, ...], tested: slice) -> None:
         self.fit, self.lags, self.tested_lags = fit, lags, np.array(lags[tested])
-        self.extension = Extension(blocks, chosen, fit.basis, fit.errors)
-        self.n_timed = self.extension.gains.shape[1] - len(lags)
+        self.extension = extension = Extension(blocks, fit.basis, fit.errors, fit.inside)
+        self.n_timed = extension.gains.shape[-2] - len(lags)
         self.tested = slice(self.n_timed + tested.start, self.n_timed + tested.stop)
+        self.sound = extension.inexact & extension.independent[..., self.n_timed :].all(axis=-1)
+        if fit.inside is not None:
+            self.sound &= fit.sound(np.array([0]))
 
     def sizes(self, scan: bool) -> Array:
         """Stack the causes' :class:`Sizes`. No column may follow the tested ones."""
         extension, tested = self.extension, self.tested
         sizes = sizes_of(
-            extension.gains[:, tested, 0],
-            extension.unmix[:, tested, tested],
-            extension.unexplained[:, 0, 0],
+            extension.gains[..., tested, 0],
+            extension.unmix[..., tested, tested],
+            extension.unexplained[..., 0, 0],
             self.tested_lags,
             scan,
-            np.array(self.fit.n_rows),
+            self.fit.n_rows[:, None],
         )
-        return np.where(extension.sound & (self.fit.dof > len(self.lags) + 2), sizes, np.nan)
+        return np.where(self.sound & (self.fit.dof[:, None] > len(self.lags) + 2), sizes, np.nan)
 
     def logs(self, scan: bool, new_slow: Array, own_slow: Array) -> Array:
         """Return the causes' log p-values; the counts of slow columns go to ``corrections``."""
         fit, extension, tested = self.fit, self.extension, self.tested
-        dof, gains = fit.dof - extension.n_columns, extension.gains[..., 0]
-        sound = extension.sound & (dof >= np.maximum(2 * (extension.n_columns - len(self.lags)), 2))
-        dof = np.maximum(dof, 2)
+        n_timed = extension.independent[..., : self.n_timed].sum(axis=-1)
+        dof, gains = fit.dof[:, None] - n_timed - len(self.lags), extension.gains[..., 0]
+        sound, dof = self.sound & (dof >= np.maximum(2 * n_timed, 2)), np.maximum(dof, 2)
         bias, slow, crowd = self._corrections(dof, new_slow, own_slow)
         robust, shapes = self._robust()
-        dof = dof + gains.shape[1] - tested.stop
-        left = extension.unexplained[:, 0, 0] + np.sum(gains[:, tested.stop :] ** 2, axis=1)
+        dof, untested = dof + gains.shape[-1] - tested.stop, gains[..., tested.stop :]
+        left = extension.unexplained[..., 0, 0] + np.vecdot(untested, untested)
         scores = Scores(
-            gains[:, tested],
+            gains[..., tested],
             bias,
             robust,
             np.abs(left) / dof,
             dof,
-            np.array(fit.n_rows),
+            fit.n_rows[:, None],
             shapes[0],
             shapes[1],
             shapes[2],
@@ -92,37 +99,41 @@ class ExtendedFit:
         """Return the tested directions' bias, the effect's slowness, and the crowding."""
         fit, extension, design = self.fit, self.extension, self.fit.design
         # The autoregression of all series, with the cause last; terms of time play no part in it.
-        base, own = extension.coefficients(fit.weights, fit.explained)
+        weights, n_lagged = fit.weights[:, design.n_fixed :], len(design.owners)
+        base, own = extension.coefficients(weights, fit.explained)
         products, slow_effect, crowd = corrections(
             replace(_with_cause(design, self.lags), n_fixed=0),
-            np.concatenate([base[:, design.n_fixed :], own[:, self.n_timed :]], axis=1),
-            extension.unexplained[..., :1] / dof[:, None, None],
-            len(design.owners) + np.arange(1)[None],
+            np.concatenate([base, own[..., self.n_timed :, :]], axis=-2),
+            extension.unexplained[..., :1] / dof[..., None, None],
+            n_lagged + np.arange(1)[None],
             np.array([0]),
-            fit.n_rows,
+            fit.n_rows[:, None],
             *slow,
         )
-        of_block = -extension.overlaps @ (
-            fit.weights[design.n_fixed :].T @ products[:, : len(design.owners)]
+        of_block = -np.vecdot(
+            extension.overlaps, (products[..., :n_lagged, 0] @ weights)[:, :, None]
         )
-        of_block[:, self.n_timed :] += products[:, len(design.owners) :]
+        of_block[..., self.n_timed :] += products[..., n_lagged:, 0]
         lagged = 0 not in self.tested_lags
-        bias = (extension.unmix @ of_block)[:, self.tested, 0]
-        return bias * lagged, slow_effect[:, 0], crowd[:, 0, 0] * lagged
+        bias = np.vecdot(extension.unmix[..., self.tested, :], of_block[..., None, :])
+        return bias * lagged, slow_effect[..., 0], crowd[..., 0, 0] * lagged
 
     def _robust(self) -> tuple[Array, Array]:
         """Return the scores' sandwich covariance, and the directions' description."""
-        fit, tested, gains = self.fit, self.tested, self.extension.gains[..., 0]
-        slack, count = 1 - 1 / fit.n_rows - sum_of_squares(fit.basis.T), len(self.tested_lags)
-        robust, shapes = np.empty((len(gains), count, count)), np.empty((3, len(gains), count))
-        for part in row_slices(len(gains), max(_CELLS_AT_ONCE // fit.n_rows, 1)):
-            directions = self.extension.directions(part, tested.stop)
-            variances = fit.errors[:, 0] - (gains[part, None, : tested.stop] @ directions)[:, 0]
-            variances *= variances
-            variances *= leverage_weights(slack - np.einsum("bij,bij->bj", directions, directions))
-            directions = directions[:, tested]
-            robust[part] = (directions * variances[:, None]) @ directions.mT
-            shapes[:, part] = describe_directions(directions, self.tested_lags)
+        fit, tested, count = self.fit, self.tested, len(self.tested_lags)
+        slack = 1 - 1 / fit.n_rows[:, None] - np.einsum("sij,sij->si", fit.basis, fit.basis)
+        robust = np.empty((*self.sound.shape, count, count))
+        shapes = np.empty((3, *robust.shape[:-1]))
+        for part, values in self.extension.rows(tested.stop):
+            squares, directions = values * values, values[..., tested, :]
+            left = slack[part[0], None] - squares[..., 0, :]
+            for column in range(1, tested.stop):
+                left -= squares[..., column, :]
+            variances = with_leverage(squares[..., -1, :], left)
+            robust[part] = (directions * variances[..., None, :]) @ directions.mT
+            shapes[:, *part] = describe_directions(
+                directions, self.tested_lags, squares[..., tested, :]
+            )
         return robust, shapes
 
 
@@ -156,12 +167,12 @@ class RefittedCauses:
     def sizes(self, scan: bool) -> Array:
         """Stack the causes' :class:`Sizes`."""
         sizes = block_sizes(self.fit, [0], self.block, self.n_tested, scan)
-        return np.where(self.roomy, sizes[..., 0, 0], np.nan)
+        return np.where(self.roomy, sizes[:, None, :, 0, 0], np.nan)
 
     def logs(self, scan: bool, new_slow: Array, own_slow: Array) -> Array:
         """Return the causes' log p-values; the counts of slow columns go to ``corrections``."""
         logs = block_logs(self.fit, [0], self.block, self.n_tested, scan, (new_slow, own_slow))
-        return np.where(self.roomy, logs[:, 0, 0], np.nan)
+        return np.where(self.roomy, logs[None, :, 0, 0], np.nan)
 
 
 def _with_cause(design: Design, lags: tuple[int, ...]) -> Design:

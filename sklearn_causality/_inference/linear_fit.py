@@ -1,5 +1,6 @@
 """The linear part of a null model: what it holds, its columns, and their fit."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -206,8 +207,38 @@ class StackedFit(StackedFits):
     def __init__(self, design: Design, inside: Array) -> None:
         super().__init__(design.matrix, len(design.places), inside)
         self.design, self.coefficients = design, self.weights @ self.explained
+        self.inside: Array | None = inside
 
     def sound(self, targets: Array) -> Array:
         """Mark the sets and targets whose results can be used, [set, target]."""
         lagged = self.independent[:, self.design.n_fixed :].all(axis=1)
         return (lagged & (self.dof > 3))[:, None] & self.inexact[:, targets]
+
+
+class AlikeFits:
+    """Fits whose designs differ only in their values, as the sets of one :class:`StackedFit`."""
+
+    inside = None
+
+    def __init__(self, fits: list[LinearFit]) -> None:
+        self.each, self.design = fits, fits[0].design
+        self.basis = np.array([fit.basis.T for fit in fits]).mT
+        self.errors = np.array([fit.errors.T for fit in fits]).mT
+        self.weights = np.array([fit.weights for fit in fits])
+        self.explained = np.array([fit.explained for fit in fits])
+        self.coefficients = self.weights @ self.explained
+        self.n_rows, self.dof = np.array([(fit.n_rows, fit.dof) for fit in fits]).T
+        self.noise = np.vecdot(self.errors.mT, self.errors.mT) / self.dof[:, None]
+
+    @staticmethod
+    def kind(fit: LinearFit) -> Hashable:
+        """Return what is equal among fits that are alike."""
+        design = fit.design
+        return design.null, design.n_fixed, *design.sources, design.steps.tobytes(), len(fit.kept)
+
+    def sound(self, targets: Array) -> Array:
+        """Mark the sets and targets whose results can be used, [set, target]."""
+        return np.array([fit.sound(targets) for fit in self.each])
+
+
+Fits = StackedFit | AlikeFits

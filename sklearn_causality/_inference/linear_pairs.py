@@ -16,6 +16,7 @@ from sklearn_causality._inference.linear_blocks import (
     blocks_of,
     with_logs,
 )
+from sklearn_causality._inference.linear_causes import Shared
 from sklearn_causality._inference.linear_fit import LinearFit, LinearNull, build_design
 from sklearn_causality._inference.linear_null import Roles, checked_fits
 from sklearn_causality._inference.linear_procedure import reaches_beyond, shared_lags
@@ -33,14 +34,19 @@ def all_pairs(series: SeriesSet, request: Lags | OpenLags, effects: list[int]) -
         return None
     # From here on no series has a role, and all are informative.
     series = replace(series, n_given=len(places) - 1)
-    checked, panel = CheckedSeries.of(series), SharedPanelNulls(series, 0) if grouped else None
+    checked, panel = CheckedSeries.of(series), SharedPanelNulls(series, []) if grouped else None
     logs = np.full((len(places), len(places)), np.nan)
     sizes = np.full((len(Sizes._fields), *logs.shape), np.nan)
     for lags, members, roles in shared_questions(checked, request, effects):
         try:
             sizes[:, np.c_[roles.causes], members] = _sizes(checked, lags, roles, members)
             if panel:
-                logs[:, members] = np.transpose([panel.given_all(lags, each) for each in members])
+                for effect in members:
+                    others = [place for place in places if place != effect]
+                    causes = np.intersect1d(others, roles.causes)
+                    logs[causes, effect] = panel.logs(
+                        Shared([effect, *others], causes, causes), lags
+                    )
                 continue
             _test(checked, lags, roles, members, roles.causes, logs)
             for cause in places if lags.check and not lags.same_time else ():

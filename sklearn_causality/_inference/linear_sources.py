@@ -7,7 +7,7 @@ import numpy as np
 from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.linear_blocks import Sizes, with_logs
 from sklearn_causality._inference.linear_extension import ExtendedFit
-from sklearn_causality._inference.linear_fit import LinearFit
+from sklearn_causality._inference.linear_fit import AlikeFits, LinearFit
 from sklearn_causality._inference.linear_null import Roles, checked_fits
 from sklearn_causality._inference.linear_test import block_scores
 from sklearn_causality._inference.result import UntestableError
@@ -60,8 +60,8 @@ def _results(checked: CheckedSeries, values: Array, question: Sources) -> Array:
         others = np.flatnonzero(~held)
         for part in row_slices(len(others), max(_CELLS_AT_ONCE // fit.n_rows, 1)):
             extended = _extended(fit, values, [tested[at] for at in others[part]])
-            sizes[:, others[part]] = extended.sizes(False)
-            logs[others[part]] = extended.logs(False, *np.zeros((2, len(others[part]))))
+            sizes[:, others[part]] = extended.sizes(False)[:, 0]
+            logs[others[part]] = extended.logs(False, *np.zeros((2, len(others[part]))))[0]
     sizes[-1] = [lag for _, lag in tested]
     return with_logs(sizes, logs)
 
@@ -73,4 +73,4 @@ def _extended(fit: LinearFit, values: Array, sources: list[Source]) -> ExtendedF
     lagged = values[places, steps - lags] * (steps >= lags)
     columns = np.stack([lagged, values[places, steps] * (lags > 0)], axis=1)
     blocks = Blocks.centred(columns, Runs(0 * steps))
-    return ExtendedFit(fit, blocks, np.arange(len(sources)), (1,), slice(0, 1))
+    return ExtendedFit(AlikeFits([fit]), blocks, (1,), slice(0, 1))

@@ -7,7 +7,7 @@ import numpy as np
 
 from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.describe import describe_null
-from sklearn_causality._inference.linear_fit import LinearFit, StackedFit
+from sklearn_causality._inference.linear_fit import Fits, LinearFit
 from sklearn_causality._inference.linear_null import Roles, fit_of_question, refuse_too_smooth
 from sklearn_causality._inference.panel_average import (
     ON_AVERAGE,
@@ -22,10 +22,10 @@ from sklearn_causality._inference.wald_test import (
     Scores,
     corrections,
     describe_directions,
-    leverage_weights,
     log_pvalues,
     nested_ends,
     wald,
+    with_leverage,
     with_share,
 )
 from sklearn_causality._numerics.device import Array
@@ -158,7 +158,7 @@ def _one_recording(checked: CheckedSeries, lags: Lags) -> Outcome:
 
 
 def block_scores(
-    fit: LinearFit | StackedFit,
+    fit: LinearFit | Fits,
     effects: list[int],
     blocks: Array,
     n_tested: int,
@@ -185,13 +185,15 @@ def block_scores(
         bias, crowd = 0 * bias, 0 * crowd
 
     slack = 1 - 1 / n_rows[..., None] - np.einsum("...ij,...ij->...i", fit.basis, fit.basis)
-    variances = errors**2 * leverage_weights(slack)[..., None, :]
+    variances = with_leverage(errors**2, slack[..., None, :])
     robust = np.empty((*gains.shape[:-1], n_tested, n_tested))
     for block, direction in enumerate(np.moveaxis(directions, -3, 0)):
         if n_tested < blocks.shape[1]:
             untested = direction[..., n_tested:, :]
-            variances = (errors + gains[..., block, :, n_tested:] @ untested) ** 2
-            variances *= leverage_weights(slack + np.sum(untested**2, axis=-2))[..., None, :]
+            variances = with_leverage(
+                (errors + gains[..., block, :, n_tested:] @ untested) ** 2,
+                (slack + np.sum(untested**2, axis=-2))[..., None, :],
+            )
         robust[..., block, :, :, :] = weighted_grams(direction[..., :n_tested, :], variances)
     left = (fit.noise[..., targets] * dof[..., None])[..., None, :]
     dof = dof[..., None, None] + blocks.shape[1] - n_tested

@@ -60,10 +60,9 @@ class Panel:
         together = move_together(values, series.timeline)
         return cls(CheckedSeries(series, values), scales, innovations * scales.T, together)
 
-    def select(self, effect: int, given: list[int]) -> "Panel":
+    def part(self, places: list[int]) -> "Panel":
         """Keep an effect and its side information."""
-        places, series = [effect, *given], self.checked.series.select(effect, given, [])
-        checked = CheckedSeries(series, self.checked.values[:, places])
+        checked = CheckedSeries(self.checked.series.part(places), self.checked.values[:, places])
         return Panel(
             checked, self.scales[:, places], self.innovations[places], self.together[places]
         )

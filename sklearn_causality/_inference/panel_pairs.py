@@ -1,18 +1,21 @@
 """The linear test of a panel for many causes of one effect, from one null model."""
 
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
 from sklearn_causality._inference import constants as tuned
-from sklearn_causality._inference.linear_causes import SharedNulls
+from sklearn_causality._inference.cause_blocks import known_in
+from sklearn_causality._inference.linear_causes import Shared, SharedNulls
+from sklearn_causality._inference.linear_extension import own_blocks
 from sklearn_causality._inference.panel_average import common_series
-from sklearn_causality._inference.panel_null import Panel, endogeneities, grown_null
+from sklearn_causality._inference.panel_null import Panel, PanelNull, endogeneities, grown_null
 from sklearn_causality._inference.panel_test import panel_logs
+from sklearn_causality._inference.result import UntestableError
 from sklearn_causality._numerics.device import Array, row_slices
+from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags
-from sklearn_causality._tables.question import Causes
-from sklearn_causality._tables.series import SeriesSet
 
 # The cells of the causes that are scored at once, so that they stay in the cache.
 _CELLS_AT_ONCE = 2**16
@@ -40,46 +43,64 @@ class SharedPanelNulls(SharedNulls):
     def _bridged(self) -> Array | None:
         return None if self.checked.observed is None else ~np.isnan(self.checked.near)
 
-    def _tested(self, series: SeriesSet, lags: Lags, question: Causes) -> tuple[Array, None]:
-        effect, given, causes = question.effect, question.given, np.array(question.causes)
-        logs, panel = np.full(len(causes), np.nan), self._panel
-        if self._in_common[effect] or lags.same_time:
-            return logs, None
-        null = grown_null(panel.select(effect, given), lags)
-        known = self._bridged if lags.check else self.checked.observed
-        wanted = self._complete(causes, null.design, known) & ~self._in_common[causes]
+    def _test(self, planned: list[tuple[Shared, Lags]], found: Array) -> None:
+        for shared, lags in planned:
+            with suppress(TooFewRowsError, UntestableError):
+                found[0, shared.slots] = self.logs(shared, lags)
+
+    def logs(self, shared: Shared, lags: Lags) -> Array:
+        """Return the log p-values of the causes that share one model."""
+        logs, inner = np.full(len(shared.causes), np.nan), shared.inner
+        wanted = ~self._in_common[shared.causes] & (inner | (not lags.same_time))
+        if wanted.any() and not self._in_common[shared.places[0]]:
+            null = grown_null(self._panel.part(shared.places), lags)
+            if (inner := inner & wanted).any():
+                logs[inner] = inner_logs(null, shared.owners[inner])
+            if (outer := wanted & ~inner).any():
+                logs[outer] = self._outer_logs(null, shared.causes[outer])
+        return logs
+
+    def _outer_logs(self, null: PanelNull, causes: Array) -> Array:
+        logs, panel, lags = np.full(len(causes), np.nan), self._panel, null.lags
+        wanted = known_in(
+            null.design, self._bridged if lags.check else self.checked.observed, causes
+        )
         steps, tested = null.design.steps, np.array(lags.for_test().cause)
         counts = np.full(len(causes), len(tested))
         if lags.scan:
             errors = null.fit.errors / (null.fit.errors.std() + 1e-300)
-            late = self._late_evidence(series, steps, errors, causes)
+            late = self._late_evidence(null.panel.checked.series, steps, errors, causes)
             wanted &= ~self._acts_later(late, lags.null)
             signs = late[:, tuned.ALWAYS_SCANNED : lags.null] > tuned.CLEAR_LAG_CHARGE * 2
             counts[~signs.any(axis=1)] = min(len(tested), tuned.ALWAYS_SCANNED)
-        values = panel.checked.near.T
+        values, shares = panel.checked.near.T, np.zeros(len(causes))
+        shares[wanted] = endogeneities(
+            null.design, null.fit.terms, panel.innovations[causes[wanted]]
+        )
+        shares = np.maximum(shares, null.endogeneity)
         for count in np.unique(counts[wanted]):
             alike, own_lags = np.flatnonzero(wanted & (counts == count)), tested[:count]
             for part in row_slices(len(alike), max(_CELLS_AT_ONCE // (count * len(steps)), 1)):
-                places = causes[alike[part]]
-                columns = values[places].take(steps - own_lags[:, None], axis=1)
-                own = endogeneities(null.design, null.fit.terms, panel.innovations[places])
-                shares = np.maximum(own, null.endogeneity)
-                logs[alike[part]] = panel_logs(null.fit, columns, own_lags, shares, lags.scan)
-        return logs, None
-
-    def given_all(self, lags: Lags, effect: int) -> Array:
-        """Return the log p-value of every series as a cause, given all the others."""
-        logs = np.full(len(self.series.names), np.nan)
-        if self._in_common[effect]:
-            return logs
-        others = [place for place in range(len(logs)) if place != effect]
-        null, tested = grown_null(self._panel.select(effect, others), lags), lags.for_test().cause
-        design, shares = null.design, np.array([null.endogeneity])
-        for owner, cause in enumerate(others, start=1):
-            own = np.flatnonzero(design.owners == owner)
-            own = own[design.lags[own] == 0] if lags.same_time else own
-            if len(own) and not self._in_common[cause]:
-                fit = null.fit.without(design.n_fixed + own)
-                columns = design.matrix.T[design.n_fixed + own[np.isin(design.lags[own], tested)]]
-                logs[cause] = panel_logs(fit, columns[None], np.array(tested), shares, lags.scan)[0]
+                at = alike[part]
+                columns = values[causes[at]].take(steps - own_lags[:, None], axis=1)
+                logs[at] = panel_logs(null.fit, columns, own_lags, shares[at], lags.scan)
         return logs
+
+
+def inner_logs(null: PanelNull, owners: Array) -> Array:
+    """Return the log p-values of some of a model's own series, each given all the others."""
+    design, lags, shares = null.design, null.lags, np.array([null.endogeneity])
+    blocks, count = own_blocks(design, owners, lags.for_test())
+    tested = np.array(lags.for_test().cause)
+    return np.concatenate(
+        [
+            panel_logs(
+                null.fit.without(block),
+                design.matrix.T[None, block[:count]],
+                tested,
+                shares,
+                lags.scan,
+            )
+            for block in blocks
+        ]
+    )

@@ -19,6 +19,8 @@ from sklearn_causality._numerics.least_squares import NEGLIGIBLE, whiten_stack
 _INSIDE = 1 - 1e-6
 # Hotelling's approximation can leave none, where a test still needs a finite critical value.
 _LEAST_DOF = 1.5
+# A row that the model fits on its own has no residual to scale up.
+_LEAST_SLACK = 1e-3
 
 
 class Scores(NamedTuple):
@@ -52,12 +54,14 @@ class Wald(NamedTuple):
     dof: Array
 
 
-def describe_directions(directions: Array, lags: Array) -> tuple[Array, Array, Array]:
+def describe_directions(
+    directions: Array, lags: Array, squares: Array | None = None
+) -> tuple[Array, Array, Array]:
     """Return ``quartic``, ``first`` and ``second`` of unit-length directions [..., column, row].
 
     Joint causes share one figure a lag, which does not depend on their order.
     """
-    squares = directions * directions
+    squares = directions * directions if squares is None else squares
     first, second = (np.vecdot(directions[..., lag:], directions[..., :-lag]) for lag in (1, 2))
     if len(set(lags.tolist())) == len(lags):
         return np.vecdot(squares, squares), first, second
@@ -71,9 +75,10 @@ def describe_directions(directions: Array, lags: Array) -> tuple[Array, Array, A
     return quartic[..., owner], first[..., owner], second[..., owner]
 
 
-def leverage_weights(slack: Array) -> Array:
-    """Return what makes a squared residual an unbiased variance, given one minus its leverage."""
-    return 1 / np.maximum(slack, 1e-3)
+def with_leverage(squares: Array, slack: Array) -> Array:
+    """Make squared residuals unbiased variances, given one minus their leverage."""
+    # The floor seldom binds, and looking costs a quarter of applying it.
+    return squares / (slack if slack.min() > _LEAST_SLACK else np.maximum(slack, _LEAST_SLACK))
 
 
 def corrections(
@@ -122,7 +127,11 @@ def small_sample_bias(
     turn = np.exp(-1j * tuned.RESPONSE_FREQUENCY / length)
     gains = column_gains(design.lags, design.decays, turn)
     identity = np.eye(len(design.places))
-    summed = identity[design.owners].T @ (coefficients[..., design.n_fixed :, :] * gains[..., None])
+    gains, lagged = (
+        identity[:, design.owners] * gains[..., None, :],
+        coefficients[..., design.n_fixed :, :],
+    )
+    summed = gains.real.copy() @ lagged + 1j * (gains.imag.copy() @ lagged)
     reverting = identity - np.swapaxes(summed, -1, -2)
     response = np.linalg.solve(reverting + NEGLIGIBLE * identity, covariance).real
     slowness = np.linalg.inv(identity + reverting * (length[..., None] / tuned.HALF_SLOW_SPEED))

@@ -1,15 +1,20 @@
-"""One least-squares fit, extended by each of many blocks of columns in turn."""
+"""Least-squares fits, extended by each of many blocks of columns in turn."""
 
+from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.device import Array, row_slices
+from sklearn_causality._numerics.least_squares import weighted_grams
 from sklearn_causality._numerics.runs import Runs
 
 # A column that keeps less than this share of its sum of squares has lost too many digits to the
 # products, and its block is left to a separate fit.
 LEAST_PIVOT = 1e-7
+# The cells that are worked on at once, so that they stay in the cache.
+_CELLS_AT_ONCE = 2**15
 
 
 class Blocks(NamedTuple):
@@ -22,82 +27,94 @@ class Blocks(NamedTuple):
     def centred(cls, columns: Array, runs: Runs) -> "Blocks":
         """Centre some columns in each run, in place. Columns of zeros count as none."""
         columns -= runs.spread(runs.sums(columns) / runs.sizes)
-        return cls(columns, columns @ columns.transpose(0, 2, 1))
+        return cls(columns, columns @ columns.mT)
+
+    def only(self, chosen: Array) -> "Blocks":
+        """Keep some of the blocks."""
+        return Blocks(self.columns[chosen], self.grams[chosen])
 
 
 class Extension:
-    """What each ``chosen`` block adds to an orthonormal ``basis`` that left some ``errors``.
+    """What each block adds to each of some orthonormal bases, which left a target some errors.
 
-    The targets are those errors' series, and then the block's own.
+    ``basis`` is [set, row, direction] and ``errors`` [set, row, target]. With ``inside``, which is
+    [set, row], each set has only those rows, and a constant of its own. The targets are those of
+    the errors, and then the block's. Every attribute has first axes [set, block].
 
     Attributes
     ----------
-    sound : ndarray of bool, shape (n_chosen,)
-        The blocks whose columns are all far enough from the earlier ones.
-    n_columns : ndarray of shape (n_chosen,)
-        The number of real columns.
-    overlaps : ndarray of shape (n_chosen, width, n_basis)
+    independent : ndarray of bool, shape (..., width)
+        The columns that are far enough from the earlier ones. The others' directions are 0.
+    overlaps : ndarray of shape (..., width, n_basis)
         The columns' coordinates in the basis.
-    unmix : ndarray of shape (n_chosen, width, width)
+    unmix : ndarray of shape (..., width, width)
         The triangle that makes them orthonormal, once they are net of it.
-    gains : ndarray of shape (n_chosen, width, n_targets)
+    gains : ndarray of shape (..., width, n_targets)
         The targets' coordinates in those directions.
-    unexplained : ndarray of shape (n_chosen, n_targets, n_targets)
+    unexplained : ndarray of shape (..., n_targets, n_targets)
         The sums of products of what is left.
+    inexact : ndarray of bool
+        Whether what is left of the first target is more than rounding.
     """
 
-    def __init__(self, blocks: Blocks, chosen: Array, basis: Array, errors: Array) -> None:
-        self._columns, self._chosen, self._basis = blocks.columns, chosen, basis
-        (n_blocks, size, n_rows), n_basis = blocks.columns.shape, basis.shape[1]
-        both = np.hstack([basis, errors])
-        # Gathering most of the blocks would cost more than multiplying the rest.
-        if 3 * len(chosen) > n_blocks:
-            products = (blocks.columns.reshape(-1, n_rows) @ both).reshape(n_blocks, size, -1)[
-                chosen
-            ]
-        else:
-            products = blocks.columns[chosen] @ both
-        overlaps, crossed, raw = (
-            products[..., :n_basis],
-            products[..., n_basis:],
-            blocks.grams[chosen],
-        )
-        net = raw - overlaps @ overlaps.transpose(0, 2, 1)
-        sizes, gram = np.einsum("bii->bi", raw)[:, :-1], net[:, :-1, :-1].copy()
-        diagonal = np.einsum("bii->bi", gram)
-        diagonal += 1e-13 * sizes + (sizes == 0)
-        self.unmix, pivots = inverse_factors(gram, LEAST_PIVOT * sizes)
-        self.sound, self.n_columns = pivots.all(axis=1), np.count_nonzero(sizes, axis=1)
-        self.overlaps, self._own = overlaps[:, :-1], overlaps[:, -1]
-        targets = np.concatenate([crossed, net[..., -1:]], axis=2)
-        self.gains = self.unmix @ targets[:, :-1]
-        totals = np.empty((len(chosen), *[targets.shape[2]] * 2))
-        totals[:, :-1, :-1], totals[:, -1], totals[:, :, -1] = (
-            errors.T @ errors,
-            targets[:, -1],
-            targets[:, -1],
-        )
-        self.unexplained = totals - self.gains.transpose(0, 2, 1) @ self.gains
-        self.sound &= self.unexplained[:, 0, 0] > LEAST_PIVOT * totals[:, 0, 0]
+    def __init__(
+        self, blocks: Blocks, basis: Array, errors: Array, inside: Array | None = None
+    ) -> None:
+        columns, raw, n_basis = blocks.columns, blocks.grams, basis.shape[-1]
+        (n_blocks, size, n_rows), parts = columns.shape, [basis.mT, errors.mT]
+        if inside is not None:
+            inside = 1.0 * inside
+            parts.insert(1, (inside / np.sqrt(inside.sum(axis=1, keepdims=True) + 1e-300))[:, None])
+            raw = weighted_grams(columns, inside).swapaxes(0, 1)
+        both, split = np.concatenate(parts, axis=1), n_basis + (inside is not None)
+        products = both.reshape(-1, n_rows) @ columns.reshape(-1, n_rows).T
+        # Products of small matrices are several times faster if neither is a transposed view.
+        products = products.reshape(len(both), -1, n_blocks, size).swapaxes(1, 2)
+        flipped, products = products[..., :split, :], np.ascontiguousarray(products.mT)
+        net, sizes = raw - products[..., :split] @ flipped, np.einsum("...ii->...i", raw)[..., :-1]
+        self.unmix, self.independent = inverse_factors(net[..., :-1, :-1], LEAST_PIVOT * sizes)
+        targets = np.concatenate([products[..., split:], net[..., -1:]], axis=-1)
+        self.gains = self.unmix @ targets[..., :-1, :]
+        totals = np.empty((*targets.shape[:2], *[targets.shape[-1]] * 2))
+        totals[..., :-1, :-1] = (errors.mT @ errors)[:, None]
+        totals[..., -1, :] = totals[..., -1] = targets[..., -1, :]
+        self.unexplained = totals - np.ascontiguousarray(self.gains.mT) @ self.gains
+        self.inexact = self.unexplained[..., 0, 0] > LEAST_PIVOT * totals[..., 0, 0]
+        self.overlaps, self._fitted = products[..., :-1, :n_basis], products[..., :-1, :split]
+        self._flipped, self._columns = flipped[..., :n_basis, :], columns
+        self._shared, self._inside = both[:, : split + 1], inside
 
-    def directions(self, part: slice, count: int) -> Array:
-        """Return the first orthonormal directions of some of the blocks, [block, column, row]."""
-        unmix = self.unmix[part, :count, :count]
-        directions = unmix @ self._columns[self._chosen[part], :count]
-        weights = (unmix @ self.overlaps[part, :count]).reshape(-1, self._basis.shape[1])
-        directions -= (weights @ self._basis.T).reshape(directions.shape)
-        return directions
+    def rows(self, count: int) -> Iterator[tuple[tuple[slice, slice], Array]]:
+        """Yield some sets and blocks, and their values as [set, block, column, row].
+
+        The columns are the first ``count`` directions, then what they leave of the first target.
+        """
+        unmix, gains = self.unmix[..., :count, :count], self.gains[..., None, :count, 0]
+        mix = np.concatenate([unmix, -gains @ unmix], axis=-2)
+        shared = np.zeros((*mix.shape[:-1], self._shared.shape[1]))
+        shared[..., :-1], shared[..., -1, -1] = -mix @ self._fitted[..., :count, :], 1.0
+        (n_sets, n_blocks), n_rows = mix.shape[:2], self._columns.shape[-1]
+        at_once = max(_CELLS_AT_ONCE // (n_rows * (count + 1)), 1)
+        for part in product(
+            row_slices(n_sets, max(at_once // n_blocks, 1)), row_slices(n_blocks, at_once)
+        ):
+            values = mix[part] @ self._columns[part[1], :count]
+            if self._inside is not None:
+                values *= self._inside[part[0], None, None]
+            weights = shared[part].reshape(len(values), -1, shared.shape[-1])
+            values += (weights @ self._shared[part[0]]).reshape(values.shape)
+            yield part, values
 
     def coefficients(self, weights: Array, explained: Array) -> tuple[Array, Array]:
-        """Return those of the design that ``weights`` turn into the basis, and of each block.
+        """Return those of the designs that ``weights`` turn into the bases, and of each block.
 
-        ``explained`` has the first targets' coordinates in the basis.
+        ``explained`` has the first targets' coordinates in the bases.
         """
-        own = self.unmix.transpose(0, 2, 1) @ self.gains
-        left = -self.overlaps.transpose(0, 2, 1) @ own
-        left[..., :-1] += explained
-        left[..., -1] += self._own
-        return weights @ left, own
+        own = np.ascontiguousarray(self.unmix.mT) @ self.gains
+        left = -(self._flipped[..., :-1] @ own)
+        left[..., :-1] += explained[:, None]
+        left[..., -1] += self._flipped[..., -1]
+        return weights[:, None] @ left, own
 
 
 def inverse_factors(grams: Array, floors: Array) -> tuple[Array, Array]:
@@ -105,12 +122,18 @@ def inverse_factors(grams: Array, floors: Array) -> tuple[Array, Array]:
 
     A row with a smaller one is left at 0, where NumPy would fail for all of the matrices.
     """
+    # With the matrices along the last axis, each step is one long loop and not many short ones.
+    shape, width = grams.shape, grams.shape[-1]
+    floors = np.broadcast_to(floors, shape[:-1]).reshape(-1, width).T
+    grams = np.ascontiguousarray(grams.reshape(-1, width, width).transpose(1, 2, 0))
     unmix, sound = np.zeros_like(grams), np.empty(floors.shape, dtype=bool)
-    for at in range(grams.shape[1]):
-        earlier = unmix[:, :at, :at]
-        along = np.vecdot(earlier, grams[:, None, at, :at])
-        pivot = grams[:, at, at] - np.vecdot(along, along)
-        sound[:, at] = pivot > floors[:, at]
-        unmix[:, at, :at], unmix[:, at, at] = -np.einsum("bi,bij->bj", along, earlier), 1.0
-        unmix[:, at] /= np.sqrt(np.where(sound[:, at], pivot, np.inf))[:, None]
-    return unmix, sound
+    for at in range(width):
+        earlier = unmix[:at, :at]
+        along = np.einsum("ijb,jb->ib", earlier, grams[at, :at])
+        pivot = grams[at, at] - np.einsum("ib,ib->b", along, along)
+        sound[at] = pivot > floors[at]
+        unmix[at, at] = 1 / np.sqrt(np.where(sound[at], pivot, np.inf))
+        unmix[at, :at] = np.einsum("ib,ijb->jb", along * -unmix[at, at], earlier)
+    return np.ascontiguousarray(unmix.transpose(2, 0, 1)).reshape(shape), sound.T.reshape(
+        shape[:-1]
+    )

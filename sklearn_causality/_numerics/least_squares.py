@@ -124,8 +124,9 @@ def block_coordinates(weights: Array, blocks: Array) -> Array:
     has a row of column numbers for each block.
     """
     (*stack, _, n_basis), width = weights.shape, blocks.shape[1]
-    later = weights[..., blocks[0, 0] :, :].any(axis=(*range(len(stack)), -1))
-    if len(blocks) == 1 and np.count_nonzero(later) == width <= n_basis:
+    later = weights[..., blocks[0].min() :, :].any(axis=(*range(len(stack)), -1))
+    in_order = len(blocks) == 1 and (blocks[0, 1:] > blocks[0, :-1]).all()
+    if in_order and np.count_nonzero(later) == width <= n_basis:
         # The basis is nested, so its end serves a block that ends the design.
         return np.broadcast_to(np.eye(width, n_basis, n_basis - width), (*stack, 1, width, n_basis))
     # The rows of W are dual to the design's columns, and so are orthonormalised last to first.

@@ -24,16 +24,20 @@ def complete_steps(series: SeriesSet, sources: Sequence[Source], controls: Array
     return np.flatnonzero(complete)
 
 
+def as_slice(steps: Array) -> slice | Array:
+    """Return rising steps as a slice if they skip none, which copies several times faster."""
+    return slice(steps[0], steps[-1] + 1) if steps[-1] - steps[0] == len(steps) - 1 else steps
+
+
 def gather(
     values: Array, sources: Sequence[Source], steps: Array, out: Array | None = None
 ) -> Array:
     """Return one column for each source, at the given steps."""
     if out is None:
         out = np.empty((len(steps), len(sources)), order="F")
-    first, unbroken = steps[0], steps[-1] - steps[0] == len(steps) - 1
+    rows = {lag: as_slice(steps - lag) for lag in {lag for _, lag in sources}}
     for column, (place, lag) in enumerate(sources):
-        own = values[:, place]
-        out[:, column] = own[first - lag :][: len(steps)] if unbroken else own.take(steps - lag)
+        out[:, column] = values[:, place][rows[lag]]
     return out
 
 

@@ -220,6 +220,16 @@ class SeriesSet:
         names = [self.names[place] for place in places]
         return replace(self, values=self.values[:, places], names=names, n_given=len(given))
 
+    def part(self, places: list[int]) -> "SeriesSet":
+        """Keep an effect and its side information, and what was worked out for each series."""
+        part, (values, scales) = self.select(places[0], places[1:], []), self.standard
+        vars(part).update(
+            standard=(values[:, places], scales[places]),
+            idiosyncratic=self.idiosyncratic[:, places],
+            control_levels=self.control_levels,
+        )
+        return part
+
 
 def _beyond_rounding(columns: Array) -> Array:
     gram = columns.T @ columns

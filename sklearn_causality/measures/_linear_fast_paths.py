@@ -26,8 +26,8 @@ class LinearFastPaths(FastPaths):
         self, series: SeriesSet, lags: Lags | OpenLags, questions: list[Causes]
     ) -> list[Array] | None:
         kind = SharedPanelNulls if series.timeline.grouped else SharedNulls
-        shared = kind(series, int(np.median([len(each.given) for each in questions])))
-        return [shared.test(lags, question) for question in questions]
+        ends = np.cumsum([len(each.causes) for each in questions])
+        return np.split(kind(series, questions).test(lags), ends[:-1], axis=1)
 
     def windows(
         self, series: SeriesSet, lags: Lags | OpenLags, starts: Array, stops: Array
