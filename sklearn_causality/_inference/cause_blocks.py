@@ -22,8 +22,6 @@ from sklearn_causality._tables.lags import Lags
 _CELLS_STACKED, _CELLS_HELD = 2**17, 2**21
 # Effects differ in their rows and their terms of time, but most of them in the same few ways.
 _STRETCHES_HELD = 8
-# The terms of time in a null model; None beside causes that have none of their own.
-Held = tuple[TimeTerm, ...] | None
 
 
 class _Stretch(NamedTuple):
@@ -48,11 +46,15 @@ def is_plain(design: Design, lags: Lags) -> bool:
 
 
 class CauseBlocks:
-    """Results are [result, set, cause]: the log p-value, and then the :class:`Sizes`."""
+    """Results are [result, set, cause]: the log p-value, and then the :class:`Sizes`.
 
-    def __init__(self, checked: CheckedSeries) -> None:
-        self.checked, n_rows = checked, len(checked.values)
+    Where the sets are windows, ``window`` is the rows of the first, which found the own models.
+    """
+
+    def __init__(self, checked: CheckedSeries, window: int = 0) -> None:
+        self.checked, self._window, n_rows = checked, window, len(checked.values)
         self._values = np.ascontiguousarray(checked.near.T)
+        self._zeroed = self._values if checked.observed is None else np.nan_to_num(self._values)
         self._held = max(_CELLS_HELD // (tuned.OWN_ORDER * n_rows), 1)
         n_stretches = min(_STRETCHES_HELD, max(_CELLS_HELD // n_rows, 1))
         self._stretch = lru_cache(n_stretches)(self._new_stretch)
@@ -81,13 +83,10 @@ class CauseBlocks:
             timed, narrow = self._timed[causes], self.narrow[causes] & (not lags.same_time)
         order, tested = block_lags(lags.for_test(), design.null.order)
         for with_time, in_band in {*zip(timed.tolist(), narrow.tolist(), strict=True)}:
-            form, held = (
-                self._whitened if in_band else self,
-                design.null.time if with_time else None,
-            )
+            form = self._whitened if in_band else self
             alike = np.flatnonzero((timed == with_time) & (narrow == in_band))
             for sets, part, extended, slow in form._extended(
-                fits, causes[alike], order, tested, held, bridge=lags.check
+                fits, causes[alike], order, tested, with_time if lags.check else None
             ):
                 found[0][sets, alike[part]] = extended.logs(lags.scan, *slow)
                 whole = isinstance(extended, ExtendedFit) and not (with_time or in_band)
@@ -109,17 +108,18 @@ class CauseBlocks:
         causes: Array,
         lags: tuple[int, ...],
         tested: slice,
-        held: Held = None,
-        bridge: bool = False,
+        timed: bool | None = None,
     ) -> Iterator[tuple[slice, Array, ExtendedFit | RefittedCauses, Array]]:
         """Yield some sets, some causes' positions, their fits, and their slow columns of time.
 
-        Causes with gaps come a few at a time, since each has a whole fit of its own.
+        Causes with gaps come a few at a time, since each has a whole fit of its own. In a checked
+        test, ``timed`` tells whether the causes have terms of time.
         """
         design, stretches = fits.design, causes // self._held
         complete = known_in(design, self.checked.observed, causes)
         for number in np.unique(stretches).tolist():
-            stretch = self._stretch(number * self._held, design.steps.tobytes(), lags, held)
+            held = design.null.time if timed else ()
+            stretch = self._stretch(number * self._held, design.steps.tobytes(), lags, timed, held)
             whole, broken = (
                 np.flatnonzero((stretches == number) & kind) for kind in (complete, ~complete)
             )
@@ -135,41 +135,45 @@ class CauseBlocks:
                     Runs(self.checked.series.timeline.group[design.steps]),
                 )
                 chosen = stretch.places[own % self._held]
-                inside = self._rows_of(design, own, np.array(lags), bridge)
+                inside = self._rows_of(design, own, np.array(lags), timed is not None)
                 for at, fit in enumerate(fits.each):
                     refitted = RefittedCauses(
                         fit.design, stretch.blocks.columns[chosen], lags, tested, inside, runs
                     )
                     yield slice(at, at + 1), broken[part], refitted, stretch.slow[:, chosen]
 
-    def _new_stretch(self, first: int, rows: bytes, lags: tuple[int, ...], held: Held) -> _Stretch:
-        """Lay out the lags and the present of a stretch of series.
+    def _new_stretch(
+        self,
+        first: int,
+        rows: bytes,
+        lags: tuple[int, ...],
+        timed: bool | None,
+        held: tuple[TimeTerm, ...],
+    ) -> _Stretch:
+        """Lay out the lags and the present of the series in a stretch that are as ``timed``.
 
-        Beside a null model that has ``held`` terms of time, take only the series that have some
-        too, with those that it lacks in front.
+        The terms of time that are not ``held`` in the null model go in front.
         """
-        steps, n_rows = np.frombuffer(rows, dtype=np.intp), self._values.shape[1]
+        steps = np.frombuffer(rows, dtype=np.intp)
         members = np.arange(first, min(first + self._held, len(self._values)))
-        chosen = members if held is None else members[self._timed[members]]
-        own = [() if held is None else self.checked.own[place].time for place in chosen]
-        if held is not None:
-            # A stretch of windows has more rows than the one whose models serve it.
-            n_rows = len(self.checked.own[first].errors)
-        new = [
-            tuple(term for term in time if not term.is_among(held or (), n_rows)) for time in own
-        ]
+        chosen = members if timed is None else members[self._timed[members] == timed]
+        own = [self.checked.own[place].time if timed else () for place in chosen]
+        n_rows = self._window or self._values.shape[1]
+        new = [tuple(term for term in time if not term.is_among(held, n_rows)) for time in own]
         leading = [time_columns(time, steps) for time in new]
         width = max(map(len, leading))
         columns = np.zeros((len(chosen), width + len(lags) + 1, len(steps)))
         for block, terms in zip(columns, leading, strict=True):
             if terms:
                 block[: len(terms)] = terms
-        values = np.nan_to_num(self._values[chosen])
+        values = self._zeroed[chosen]
         for column, lag in enumerate([*lags, 0], start=width):
             columns[:, column] = values[:, as_slice(steps - lag)]
         runs = Runs(self.checked.series.timeline.group[steps])
         slow = np.array([_slow_columns(new, min(len(steps), n_rows)), _slow_columns(own, n_rows)])
-        return _Stretch(Blocks.centred(columns, runs), np.searchsorted(chosen, members), slow)
+        # Each window centres for itself, so that later rows round no earlier one.
+        blocks = Blocks.of(columns) if self._window else Blocks.centred(columns, runs)
+        return _Stretch(blocks, np.searchsorted(chosen, members), slow)
 
     def _rows_of(self, design: Design, causes: Array, lags: Array, bridge: bool) -> Array:
         """Mark the rows that each cause's gaps leave, [cause, row]."""

@@ -28,10 +28,12 @@ def _holm(pvalues: Array) -> Array:
     return np.take_along_axis(raised, np.argsort(order), -1)
 
 
-def simes(pvalues: Array) -> float:
-    """Return the p-value of "none of these hypotheses is false".
+def simes(pvalues: Array) -> Array:
+    """Return the p-value of "none of the hypotheses along the first axis is false".
 
     Simes' rule holds for positively dependent tests and, unlike Bonferroni's, does not charge
     overlapping windows as if each were new.
     """
-    return float(np.fmin.reduce(adjust(pvalues, "fdr"), axis=None, initial=1.0))
+    ratios = np.sort(pvalues.T) / np.arange(1, len(pvalues) + 1)
+    counts = np.count_nonzero(~np.isnan(ratios), axis=-1, keepdims=True)
+    return np.fmin.reduce(ratios * counts, axis=-1, initial=1.0).T

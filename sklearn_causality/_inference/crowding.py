@@ -8,8 +8,11 @@ import numpy as np
 
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.linear_fit import Design, column_gains
-from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.device import Array, row_slices
 from sklearn_causality._numerics.least_squares import NEGLIGIBLE
+
+# The spectra of this many series stay in the cache.
+_SERIES_AT_ONCE = 128
 
 
 def crowding(
@@ -48,14 +51,18 @@ def _durations(design: Design, coefficients: Array) -> Array:
     weights = np.zeros((*coefficients.shape[:-2], len(design.places), len(kinds)))
     columns = design.n_fixed + np.arange(len(kind))
     weights[..., design.owners, kind] = coefficients[..., columns, design.owners]
-    flat, shape = weights.reshape(-1, len(kinds)), (*weights.shape[:-1], -1)
-
-    def size(filters: Array, less: float = 0.0) -> Array:
-        # Real products and a plain root are several times faster than complex ones.
-        return np.sqrt((flat @ filters.real - less) ** 2 + (flat @ filters.imag) ** 2).reshape(
-            shape
-        )
-
-    response = 1 / (size(gains, 1.0) + NEGLIGIBLE)
-    slope, power = size(gains * (lags + decays * turn / (1 - decays * turn))), response * response
-    return np.vecdot(slope * response, power) / power.sum(axis=-1)
+    flat, slopes = (
+        weights.reshape(-1, len(kinds)),
+        gains * (lags + decays * turn / (1 - decays * turn)),
+    )
+    # Real products are several times faster than complex ones.
+    filters = np.array([[gains.real, slopes.real], [gains.imag, slopes.imag]])
+    durations = np.empty(len(flat))
+    for part in row_slices(len(flat), _SERIES_AT_ONCE):
+        parts = flat[part] @ filters
+        parts[0, 0] -= 1
+        parts *= parts
+        distance, slope = parts[0] + parts[1]
+        power = 1 / (distance + NEGLIGIBLE**2)
+        durations[part] = np.vecdot(np.sqrt(slope * power), power) / power.sum(axis=-1)
+    return durations.reshape(weights.shape[:-1])

@@ -87,12 +87,20 @@ def generous_orders(history: History, targets: Array, owners: list[int]) -> Arra
     clear = (squared_t - 2 * credit) * worth > 2 * np.log(past.shape[1]) + tuned.CLEAR_LAG_CHARGE
     orders = np.maximum(orders, (clear * lags[:, None]).max(axis=0, initial=0))
 
+    # A lag that the own past asks for is taken of all series, so in a wide model it must gain more.
+    dearer = 1 + np.log(max(n_series / tuned.NARROW_MODEL, 1))
     for target, owner in enumerate(owners):
         own = slice(owner, None, n_series)
         kept, weights = whitener(gram[own, own])
         gains = (weights.T @ cross[own, target, None]) ** 2
         own_order = _aic_orders(
-            gains, faked * noise[target], worth[target], kept + 1, totals[target], n_rows, most
+            gains,
+            faked * noise[target],
+            worth[target] / dearer,
+            kept + 1,
+            totals[target],
+            n_rows,
+            most,
         )[0]
         orders[target] = max(orders[target], own_order)
     return with_margin(orders, history)

@@ -17,7 +17,7 @@ from sklearn_causality._inference.wald_test import (
     wald,
 )
 from sklearn_causality._numerics.device import Array
-from sklearn_causality._numerics.least_squares import block_coordinates, log_ratio
+from sklearn_causality._numerics.least_squares import log_ratio
 from sklearn_causality._tables.question import Source
 
 
@@ -74,7 +74,7 @@ def block_sizes(
 ) -> Array:
     """Stack the :class:`Sizes` of each block's first columns, with its others in neither model."""
     design, targets = fit.design, np.searchsorted(fit.design.places, effects)
-    coordinates = block_coordinates(fit.weights, blocks)
+    coordinates = fit.coordinates(blocks)
     gains = (coordinates @ fit.explained[..., None, :, :][..., targets]).mT
     unmix = coordinates[..., :n_tested, :] @ fit.weights[..., blocks[:, :n_tested], :].mT
     left = (fit.noise[..., targets] * np.asarray(fit.dof)[..., None])[..., None, :]

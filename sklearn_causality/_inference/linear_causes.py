@@ -7,6 +7,7 @@ of one shape are worked on together. A cause that needs more gets NaN, and a sep
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -43,7 +44,7 @@ from sklearn_causality._tables.series import SeriesSet
 # The cells of the models that wait for others of their shape.
 _CELLS_WAITING = 2**21
 # The cells of the pairs' small matrices that are worked on at once, so that they stay in the cache.
-_CELLS_AT_ONCE = 2**17
+_CELLS_AT_ONCE = 2**18
 # A round of work costs as much as this many pairs, so as many may be done in vain.
 _PAIRS_A_ROUND = 50
 
@@ -67,6 +68,11 @@ class Shared(NamedTuple):
     def owners(self) -> Array:
         """Each inner cause's position among ``places``; 0 for an outer one."""
         return (self.causes[:, None] == self.places).argmax(axis=1)
+
+    def by_kind(self) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+        """Return the inner causes' owners and slots, and then the outer causes and theirs."""
+        inner = self.inner
+        return (self.owners[inner], self.slots[inner]), (self.causes[~inner], self.slots[~inner])
 
     def only(self, wanted: Array) -> "Shared":
         """Keep some of the causes."""
@@ -110,16 +116,19 @@ class SharedNulls:
 
     def shared(self, request: Lags | OpenLags) -> list[Shared]:
         """Gather the causes by their model. One that is alone in its question is an inner one."""
-        whitened = getattr(request, "check", True) and not request.same_time
-        whitened &= not self.series.timeline.grouped
         models: dict[tuple[int, ...], tuple[list[int], list[int]]] = {}
         first = 0
         for effect, given, causes in self.questions:
-            alone = len(causes) == 1 and not (whitened and self.blocks.narrow[causes[0]])
+            alone = len(causes) == 1 and not self.is_whitened(causes[0], request)
             members, slots = models.setdefault((effect, *sorted(given + causes * alone)), ([], []))
             members += causes
             slots += range(first, first := first + len(causes))
         return [Shared([*places], *map(np.array, lists)) for places, lists in models.items()]
+
+    def is_whitened(self, cause: int, request: Lags | OpenLags) -> bool:
+        """Tell whether a cause is tested by its innovations, and so cannot be an inner one."""
+        checked = getattr(request, "check", True) and not self.series.timeline.grouped
+        return checked and not request.same_time and bool(self.blocks.narrow[cause])
 
     def planned(
         self, models: list[Shared], request: Lags | OpenLags
@@ -128,7 +137,11 @@ class SharedNulls:
         for shared in () if reaches_beyond(request) else models:
             series = self.series.part(shared.places)
             if len(series.informative) == len(shared.places):
-                yield shared, shared_lags(series, request, [0], int(not shared.inner.all()))[0]
+                lags = shared_lags(series, request, [0], int(not shared.inner.all()))[0]
+                if lags.same_time:
+                    present = [(self.series.names[at], 0) for at in shared.causes[shared.inner]]
+                    lags = replace(lags, pinned=tuple(dict.fromkeys([*lags.pinned, *present])))
+                yield shared, lags
 
     def null_models(self, planned: Iterable[tuple[Shared, Lags]]) -> Iterator[Model]:
         """Check each null model, and keep the causes for which it reaches far enough back."""
@@ -202,18 +215,20 @@ def measure_inner(fits: Fits, lags: Lags, owners: Array) -> Array:
 def _fill(models: Iterable[Model], on_inner: Work, on_outer: Work, found: Array) -> None:
     """Do some work on the causes of all models, and put its results in their slots."""
     for alike in _alike(models):
-        inner = [
-            (each.shared.owners[each.shared.inner], each.shared.slots[each.shared.inner])
-            for each in alike
-        ]
-        outer = [each.shared.only(~each.shared.inner)[1:] for each in alike]
-        for work, asked in ((on_inner, inner), (on_outer, outer)):
+        kinds = zip(*(each.shared.by_kind() for each in alike), strict=True)
+        for work, asked in zip((on_inner, on_outer), kinds, strict=True):
             for members, causes in _rounds([own for own, _ in asked], alike[0].fit.design.width):
                 results = work(AlikeFits([alike[at].fit for at in members]), alike[0].lags, causes)
                 for at, values in zip(members, results.swapaxes(0, 1), strict=True):
                     own, slots = asked[at]
-                    values = values[:, np.searchsorted(causes, own)]
-                    found[:, slots] = np.where(np.isnan(values), found[:, slots], values)
+                    found[:, slots] = known_first(
+                        values[:, np.searchsorted(causes, own)], found[:, slots]
+                    )
+
+
+def known_first(new: Array, old: Array) -> Array:
+    """Return the ``new`` results, and the ``old`` ones where there are none."""
+    return np.where(np.isnan(new), old, new)
 
 
 def _alike(models: Iterable[Model]) -> Iterator[list[Model]]:

@@ -13,6 +13,7 @@ from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.groups import centre_groups, group_bounds
 from sklearn_causality._numerics.least_squares import (
     NEGLIGIBLE,
+    block_coordinates,
     orthonormalise,
     sum_of_squares,
 )
@@ -155,7 +156,20 @@ def build_design(
     )
 
 
-class LinearFit:
+class _Spanned:
+    """Keeps the last blocks' coordinates, which a test and its measure both need."""
+
+    weights: Array
+    _last: tuple[list[list[int]], Array] | None = None
+
+    def coordinates(self, blocks: Array) -> Array:
+        """Return the :func:`block_coordinates` of some blocks of columns."""
+        if self._last is None or self._last[0] != blocks.tolist():
+            self._last = blocks.tolist(), block_coordinates(self.weights, blocks)
+        return self._last[1]
+
+
+class LinearFit(_Spanned):
     """Every series regressed on a design: a vector autoregression with the null model's terms.
 
     Attributes
@@ -201,7 +215,7 @@ class LinearFit:
         )
 
 
-class StackedFit(StackedFits):
+class StackedFit(StackedFits, _Spanned):
     """The same in each of many sets of a design's rows, which ``inside`` marks."""
 
     def __init__(self, design: Design, inside: Array) -> None:
@@ -215,7 +229,7 @@ class StackedFit(StackedFits):
         return (lagged & (self.dof > 3))[:, None] & self.inexact[:, targets]
 
 
-class AlikeFits:
+class AlikeFits(_Spanned):
     """Fits whose designs differ only in their values, as the sets of one :class:`StackedFit`."""
 
     inside = None

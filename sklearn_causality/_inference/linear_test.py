@@ -30,7 +30,6 @@ from sklearn_causality._inference.wald_test import (
 )
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.least_squares import (
-    block_coordinates,
     weighted_grams,
 )
 from sklearn_causality._tables.empty_rows import TooFewRowsError
@@ -172,7 +171,7 @@ def block_scores(
     """
     design, n_rows, dof = fit.design, np.asarray(fit.n_rows), np.asarray(fit.dof)
     targets, shape = np.searchsorted(design.places, effects), (*n_rows.shape, *blocks.shape, -1)
-    coordinates = block_coordinates(fit.weights, blocks).reshape(*n_rows.shape, blocks.size, -1)
+    coordinates = fit.coordinates(blocks).reshape(*n_rows.shape, blocks.size, -1)
     directions = (coordinates @ fit.basis.mT).reshape(shape)
     errors = fit.errors.mT.take(targets, axis=-2)
     gains = (coordinates @ fit.explained[..., targets]).reshape(shape).mT

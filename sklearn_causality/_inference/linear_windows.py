@@ -21,7 +21,7 @@ from sklearn_causality._inference.linear_blocks import (
     blocks_of,
     with_logs,
 )
-from sklearn_causality._inference.linear_fit import LinearNull, StackedFit, build_design
+from sklearn_causality._inference.linear_fit import Design, LinearNull, StackedFit, build_design
 from sklearn_causality._inference.linear_null import Roles, checked_null
 from sklearn_causality._inference.result import UntestableError
 from sklearn_causality._numerics.device import Array
@@ -33,7 +33,7 @@ from sklearn_causality._tables.series import SeriesSet
 # Wider models gain nothing from being fitted together.
 _MOST_COLUMNS = 256
 # The windows' bases are worked on while they stay in the cache.
-_WINDOWS_AT_ONCE, _CELLS_AT_ONCE = 128, 2**17
+_WINDOWS_AT_ONCE, _CELLS_AT_ONCE = 128, 2**18
 
 
 def all_windows(series: SeriesSet, lags: Lags, starts: Array, stops: Array) -> Array | None:
@@ -100,31 +100,43 @@ class WindowedQuestion:
     def _fits(
         self, null: LinearNull, sources: list[Source], windows: Array
     ) -> Iterator[tuple[Array, StackedFit]]:
-        """Fit some windows at a time, each on the rows whose lags all lie inside it."""
+        """Fit some windows at a time."""
         while len(windows) and len(sources) <= _MOST_COLUMNS:
-            starts, stops = (
-                self.starts[windows[:_WINDOWS_AT_ONCE]],
-                self.stops[windows[:_WINDOWS_AT_ONCE]],
-            )
-            spans = stops - starts[0]
-            # Windows that overlap little would mostly multiply zeros.
-            fitting = np.arange(1, len(spans) + 1) * spans * len(sources) <= _CELLS_AT_ONCE
-            count = max(int(np.sum(fitting & (spans <= 3 * spans[0]))), 1)
-            batch, windows, first = windows[:count], windows[count:], starts[0]
-            span = self.series.between(first, stops[count - 1])
+            count = _windows_at_once(self.starts[windows], self.stops[windows], len(sources))
+            batch, windows = windows[:count], windows[count:]
+            first, stops = self.starts[batch[0]], self.stops[batch]
             with suppress(TooFewRowsError):
-                checked = CheckedSeries(span, _in_units_of(span.values, spans[0]))
+                checked = span_of(self.series, first, stops)
                 design = build_design(checked, null.later_by(-first), self.effects[0], sources)
-                inside = design.steps >= (starts[:count, None] - first + design.lags.max())
-                inside &= design.steps < spans[:count, None]
-                if np.count_nonzero(inside[0]) > design.width:
-                    yield batch, StackedFit(design, inside)
+                yield batch, fit_in_windows(design, self.starts[batch] - first, stops - first)
 
 
-def _in_units_of(values: Array, n_first: int) -> Array:
-    """Bring series near unit size by their first rows, so that later ones round no earlier one."""
-    low, high = np.fmin.reduce(values[:n_first]), np.fmax.reduce(values[:n_first])
-    return (values - low) / np.where(high > low, high - low, 1.0)
+def _windows_at_once(starts: Array, stops: Array, width: int) -> int:
+    spans = stops[:_WINDOWS_AT_ONCE] - starts[0]
+    # Windows that overlap little would mostly multiply zeros.
+    fitting = np.arange(1, len(spans) + 1) * spans * width <= _CELLS_AT_ONCE
+    return max(int(np.sum(fitting & (spans <= 3 * spans[0]))), 1)
+
+
+def span_of(series: SeriesSet, start: int, stops: Array) -> CheckedSeries:
+    """Return the rows of some windows, near unit size by those of the first.
+
+    So later rows round no earlier one.
+    """
+    span = series.between(start, stops[-1])
+    first = span.values[: stops[0] - start]
+    low, high = np.fmin.reduce(first), np.fmax.reduce(first)
+    return CheckedSeries(
+        span, (span.values - (low / 2 + high / 2)) / np.where(high > low, high - low, 1.0)
+    )
+
+
+def fit_in_windows(design: Design, starts: Array, stops: Array) -> StackedFit:
+    """Fit a design in some windows, each on the rows whose lags all lie inside it."""
+    inside = (design.steps >= starts[:, None] + design.lags.max()) & (design.steps < stops[:, None])
+    if np.count_nonzero(inside[0]) <= design.width:
+        raise TooFewRowsError
+    return StackedFit(design, inside)
 
 
 def checked_windows(starts: Array, stops: Array) -> list[int]:
@@ -138,12 +150,17 @@ def checked_windows(starts: Array, stops: Array) -> list[int]:
         checked.append(int(np.searchsorted(stops, due)))
 
 
+def served_windows(starts: Array, stops: Array) -> list[Array]:
+    """List the windows that each check serves; for one alone, it would be most of a fit."""
+    served = np.split(np.arange(len(starts)), checked_windows(starts, stops)[1:])
+    return [each for each in served if len(each) > 1]
+
+
 def shared_checks(
     series: SeriesSet, starts: Array, stops: Array
 ) -> Iterator[tuple[Array, CheckedSeries]]:
-    """Pair windows with the check that they share; for one alone, it would be most of a fit."""
-    served = np.split(np.arange(len(starts)), checked_windows(starts, stops)[1:])
-    served = [each for each in served if len(each) > 1]
+    """Pair windows with the check that they share."""
+    served = served_windows(starts, stops)
     checks = check_together([series.between(starts[each[0]], stops[each[0]]) for each in served])
     return zip(served, checks, strict=True)
 

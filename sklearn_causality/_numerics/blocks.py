@@ -7,30 +7,37 @@ from typing import NamedTuple
 import numpy as np
 
 from sklearn_causality._numerics.device import Array, row_slices
-from sklearn_causality._numerics.least_squares import weighted_grams
+from sklearn_causality._numerics.least_squares import grams_within
 from sklearn_causality._numerics.runs import Runs
 
 # A column that keeps less than this share of its sum of squares has lost too many digits to the
 # products, and its block is left to a separate fit.
 LEAST_PIVOT = 1e-7
 # The cells that are worked on at once, so that they stay in the cache.
-_CELLS_AT_ONCE = 2**15
+_CELLS_AT_ONCE = 2**17
 
 
 class Blocks(NamedTuple):
-    """Centred columns, [block, column, row], and their products. Each block ends with a target."""
+    """Columns, [block, column, row], and their products. Each block ends with a target."""
 
     columns: Array
     grams: Array
 
     @classmethod
+    def of(cls, columns: Array) -> "Blocks":
+        """Take some columns as they are."""
+        return cls(columns, np.vecdot(columns[:, None], columns[:, :, None]))
+
+    @classmethod
     def centred(cls, columns: Array, runs: Runs) -> "Blocks":
         """Centre some columns in each run, in place. Columns of zeros count as none."""
-        columns -= runs.spread(runs.sums(columns) / runs.sizes)
-        return cls(columns, columns @ columns.mT)
+        columns -= runs.means(columns)
+        return cls.of(columns)
 
     def only(self, chosen: Array) -> "Blocks":
-        """Keep some of the blocks."""
+        """Keep some of the blocks, in rising order."""
+        if len(chosen) == len(self.grams):
+            return self
         return Blocks(self.columns[chosen], self.grams[chosen])
 
 
@@ -38,7 +45,8 @@ class Extension:
     """What each block adds to each of some orthonormal bases, which left a target some errors.
 
     ``basis`` is [set, row, direction] and ``errors`` [set, row, target]. With ``inside``, which is
-    [set, row], each set has only those rows, and a constant of its own. The targets are those of
+    [set, row], each set has only those rows, and a constant of its own; otherwise all
+    must be centred. The targets are those of
     the errors, and then the block's. Every attribute has first axes [set, block].
 
     Attributes
@@ -65,7 +73,7 @@ class Extension:
         if inside is not None:
             inside = 1.0 * inside
             parts.insert(1, (inside / np.sqrt(inside.sum(axis=1, keepdims=True) + 1e-300))[:, None])
-            raw = weighted_grams(columns, inside).swapaxes(0, 1)
+            raw = grams_within(columns, inside).swapaxes(0, 1)
         both, split = np.concatenate(parts, axis=1), n_basis + (inside is not None)
         products = both.reshape(-1, n_rows) @ columns.reshape(-1, n_rows).T
         # Products of small matrices are several times faster if neither is a transposed view.
@@ -95,14 +103,15 @@ class Extension:
         shared[..., :-1], shared[..., -1, -1] = -mix @ self._fitted[..., :count, :], 1.0
         (n_sets, n_blocks), n_rows = mix.shape[:2], self._columns.shape[-1]
         at_once = max(_CELLS_AT_ONCE // (n_rows * (count + 1)), 1)
-        for part in product(
-            row_slices(n_sets, max(at_once // n_blocks, 1)), row_slices(n_blocks, at_once)
+        for blocks, sets in product(
+            row_slices(n_blocks, at_once), row_slices(n_sets, max(at_once // n_blocks, 1))
         ):
-            values = mix[part] @ self._columns[part[1], :count]
+            part = sets, blocks
+            values = mix[part] @ self._columns[blocks, :count]
             if self._inside is not None:
-                values *= self._inside[part[0], None, None]
+                values *= self._inside[sets, None, None]
             weights = shared[part].reshape(len(values), -1, shared.shape[-1])
-            values += (weights @ self._shared[part[0]]).reshape(values.shape)
+            values += (weights @ self._shared[sets]).reshape(values.shape)
             yield part, values
 
     def coefficients(self, weights: Array, explained: Array) -> tuple[Array, Array]:

@@ -149,6 +149,16 @@ def weighted_grams(columns: Array, weights: Array) -> Array:
     return (weights @ products.mT).take(unpack, axis=-1)
 
 
+def grams_within(columns: Array, inside: Array) -> Array:
+    """Return the columns' products in each set of rows, [..., set, column, column]."""
+    # Overlapping windows have most of their rows in common.
+    common = inside.all(axis=0)
+    shared = columns[..., common]
+    grams = weighted_grams(columns[..., ~common], 1.0 * inside[:, ~common])
+    grams += (shared @ shared.mT)[..., None, :, :]
+    return grams
+
+
 @lru_cache(16)
 def triangle(width: int) -> tuple[Array, Array, Array]:
     """List the cells of a lower triangle row by row, and where each cell of the square is."""

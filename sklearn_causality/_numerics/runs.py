@@ -38,6 +38,11 @@ class Runs:
         """Give each row the value of its run."""
         return values.repeat(self.sizes, axis=-1)
 
+    def means(self, values: Array) -> Array:
+        """Return the mean of each row's run, in a form that broadcasts against the values."""
+        means = self.sums(values) / self.sizes
+        return means if len(self) == 1 else self.spread(means)
+
     def earlier(self, values: Array) -> Array:
         """Sum the earlier rows of each row's run."""
         moved = np.empty_like(values)

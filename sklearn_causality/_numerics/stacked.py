@@ -6,9 +6,9 @@ from sklearn_causality._numerics.blocks import LEAST_PIVOT
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.least_squares import (
     NEGLIGIBLE,
+    grams_within,
     invert_lower,
     orthonormalise,
-    weighted_grams,
 )
 
 
@@ -42,8 +42,10 @@ class StackedFits:
             change[kept] = whitening.T
         ones = np.ones_like(columns[..., :1, :])
         predictors = np.concatenate([ones, change @ columns[..., :width, :]], axis=-2)
-        grams = weighted_grams(predictors, inside if matrix.ndim == 2 else inside[:, None])
-        grams = grams.reshape(len(inside), width + 1, width + 1)
+        if matrix.ndim == 2:
+            grams = grams_within(predictors, inside)
+        else:
+            grams = (predictors * inside[:, None]) @ predictors.mT
         # The ridge turns a column that depends on others into a tiny pivot, where it would fail.
         sizes = np.einsum("sii->si", grams)
         floors = LEAST_PIVOT * sizes + 2 * (sizes == 0)

@@ -1,7 +1,7 @@
 """A network in each window: all at once where the measure can, else one by one."""
 
 from functools import partial
-from itertools import combinations
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +12,13 @@ from sklearn_causality._inference.result import UntestableError
 from sklearn_causality._inference.side_information import conditions_on_all
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._tables.empty_rows import TooFewRowsError
+from sklearn_causality._tables.question import Causes
 from sklearn_causality._tables.series import SeriesSet
 from sklearn_causality._threads import one_blas_thread
 from sklearn_causality.analyses._nodes import read_nodes
 from sklearn_causality.analyses._pairs import adjust_links, both_ways, given_the_present
 from sklearn_causality.analyses._parallel import Runner
+from sklearn_causality.analyses._study import Study, questions_of
 from sklearn_causality.analyses._testing import split_test
 from sklearn_causality.analyses._windows import Windows
 from sklearn_causality.measures._fast_paths import fast_paths_of
@@ -80,26 +82,30 @@ def _at_once(windows: Windows, network: Any, estimator: Any) -> Array | None:
         return None
     measure, table, starts = shared
     series, _, nodes = read_nodes(measure, table, None)
-    measure = given_the_present(measure, [series.names[at] for at in nodes], table.n_rows)
+    if network.conditioning != "none":
+        measure = given_the_present(measure, [series.names[at] for at in nodes], table.n_rows)
     lags, places = measure._requested_lags(table.n_rows), range(len(series.names))
-    systems, first = [nodes], 0
-    if network.conditioning == "none":
-        # Each pair is a network of its own.
-        systems = [list(pair) for pair in combinations(nodes, 2)]
-    elif network.conditioning != "all":
+    first = len(starts) * (network.conditioning == "none")
+    if network.conditioning == "auto":
         first = _first_given_all(series, measure, starts, windows.stops)
-    results = np.full((2, len(starts), len(places), len(places)), np.nan)
     given = [place for place in places if place not in nodes]
-    for members in systems if first < len(starts) else ():
-        system = series.select(members[0], members[1:], given)
+    pairs = np.array(list(permutations(nodes, 2)))[:, ::-1]
+
+    def ask(window: SeriesSet) -> list[Causes]:
+        return questions_of(Study(measure, window, given, network.conditioning, None), pairs)
+
+    paths = fast_paths_of(measure)
+    results = np.full((2, len(starts), len(places), len(places)), np.nan)
+    for part, path in (
+        (slice(first), partial(paths.chosen_networks, ask=ask)),
+        (slice(first, None), paths.networks),
+    ):
         with one_blas_thread():
-            found = fast_paths_of(measure).networks(
-                system, lags, starts[first:], windows.stops[first:]
+            found = (
+                path(series, lags, starts[part], windows.stops[part]) if len(starts[part]) else None
             )
-        if found is None:
-            return None
-        pairs = np.array([found[0], np.exp(found[1])])[..., : len(members), : len(members)]
-        results[:, first:, np.c_[members], members] = pairs
+        if found is not None:
+            results[:, part] = found[0], np.exp(found[1])
     results[..., places, places] = np.nan
     results = results[:, :, nodes][..., nodes]
     return both_ways(results) if lags.same_time else results

@@ -262,7 +262,7 @@ class RollingWindow(KeepsFurther, BaseAnalysis):
             self.level,
             True,
         )
-        self.pvalue_: Any = simes(refined)
+        self.pvalue_: Any = float(simes(refined))
         return [caution for outcome in outcomes for caution in outcome.result.warnings]
 
     def _fit_networks(
@@ -276,7 +276,7 @@ class RollingWindow(KeepsFurther, BaseAnalysis):
         self.names_, self._arrow = first.names_, first._arrow
         further = {at: further_results(each) for at, each in networks.items()}
         self._keep(stacked(further, windows.stops.shape))
-        self.pvalue_ = np.apply_along_axis(simes, 0, self.pvalues_)
+        self.pvalue_ = simes(self.pvalues_)
         np.fill_diagonal(self.pvalue_, np.nan)
         return [caution for network in networks.values() for caution in network._cautions]
 

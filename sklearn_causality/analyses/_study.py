@@ -218,6 +218,24 @@ def _sides(study: Study, pairs: Array, runner: Runner) -> list[SideInformation]:
     return [side for task in done for sides in task for side in sides]
 
 
+def questions_of(study: Study, pairs: Array) -> list[Causes]:
+    """Choose some pairs' side information, and gather those that share it."""
+    return _questions(study, pairs, _sides(study, pairs, Runner()))[0]
+
+
+def _questions(
+    study: Study, pairs: Array, sides: list[SideInformation]
+) -> tuple[list[Causes], Array]:
+    """Return the questions, and the positions of their pairs."""
+    if study.conditioning == "none":
+        return _by_effect(pairs, study.always), np.arange(len(pairs))
+    alike: dict[tuple[int, ...], list[int]] = {}
+    for at, (effect, side) in enumerate(zip(pairs[:, 1].tolist(), sides, strict=True)):
+        alike.setdefault((effect, *side.given), []).append(at)
+    questions = [Causes(key[0], list(key[1:]), pairs[at, 0].tolist()) for key, at in alike.items()]
+    return questions, np.concatenate(list(alike.values()))
+
+
 def _at_once(study: Study, pairs: Array, sides: list[SideInformation]) -> Array:
     """Ask the fast paths for the pairs' results, which have no score; NaN where they decline."""
     paths, found = fast_paths_of(study.estimator), np.full((N_RESULTS - 1, len(pairs)), np.nan)
@@ -228,16 +246,7 @@ def _at_once(study: Study, pairs: Array, sides: list[SideInformation]) -> Array:
         if scanned is not None:
             found[: len(scanned)] = [matrix[index] for matrix in scanned]
         return found
-    if study.conditioning == "none":
-        questions, order = _by_effect(pairs, study.always), np.arange(len(pairs))
-    else:
-        alike: dict[tuple[int, ...], list[int]] = {}
-        for at, (effect, side) in enumerate(zip(pairs[:, 1].tolist(), sides, strict=True)):
-            alike.setdefault((effect, *side.given), []).append(at)
-        questions = [
-            Causes(key[0], list(key[1:]), pairs[at, 0].tolist()) for key, at in alike.items()
-        ]
-        order = np.concatenate(list(alike.values()))
+    questions, order = _questions(study, pairs, sides)
     if (answers := paths.causes(study.series, study.lags, questions)) is not None:
         found[: len(answers[0]), order] = np.hstack(answers)
     return found

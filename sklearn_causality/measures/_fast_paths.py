@@ -1,6 +1,6 @@
 """Optional ways for a measure to do many fits at once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sklearn_causality._inference.checked_series import CheckedSeries
@@ -101,6 +101,34 @@ class FastPaths:
         -------
         tuple of ndarray of shape (n_windows, n_series, n_series), or None
             The measures, the log p-values, and the number of rows behind each measure.
+        """
+        return None
+
+    def chosen_networks(
+        self,
+        series: SeriesSet,
+        lags: Lags | OpenLags,
+        starts: Array,
+        stops: Array,
+        ask: Callable[[SeriesSet], list[Causes]],
+    ) -> Sequence[Array] | Array | None:
+        """Test every pair in each window, given the side information that a network chooses.
+
+        Parameters
+        ----------
+        series : SeriesSet
+            All series of a network.
+        lags : Lags or OpenLags
+            The measure's lags; anything but :class:`Lags` stands for "auto".
+        starts, stops : ndarray of int
+            The windows, in order.
+        ask : callable
+            Takes the series of one window, and returns its questions as in :meth:`causes`.
+
+        Returns
+        -------
+        tuple of ndarray of shape (n_windows, n_series, n_series), or None
+            The measures and the log p-values.
         """
         return None
 

@@ -1,9 +1,12 @@
 """The many fits at once that the linear measure offers."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.linear_causes import SharedNulls
+from sklearn_causality._inference.linear_chosen_windows import chosen_networks
 from sklearn_causality._inference.linear_networks import all_networks
 from sklearn_causality._inference.linear_pairs import all_pairs
 from sklearn_causality._inference.linear_sources import all_sources
@@ -38,6 +41,16 @@ class LinearFastPaths(FastPaths):
         self, series: SeriesSet, lags: Lags | OpenLags, starts: Array, stops: Array
     ) -> Array | None:
         return all_networks(series, lags, starts, stops)
+
+    def chosen_networks(
+        self,
+        series: SeriesSet,
+        lags: Lags | OpenLags,
+        starts: Array,
+        stops: Array,
+        ask: Callable[[SeriesSet], list[Causes]],
+    ) -> Array | None:
+        return chosen_networks(series, lags, starts, stops, ask)
 
     def sources(self, checked: CheckedSeries, questions: list[Sources]) -> list[Array] | None:
         return all_sources(checked, questions)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 
 from sklearn_causality import CausalityNetwork, Geweke, KernelGeweke, Lags, RollingWindow
-from sklearn_causality._inference import linear_causes
+from sklearn_causality._inference import cause_blocks
 from sklearn_causality._inference.aspects import MEAN
 from sklearn_causality._inference.procedure import Procedure
 from sklearn_causality._inference.ranking import ridge_evidence
@@ -34,13 +34,15 @@ def test_extensions_equal_statsmodels(chosen):
     basis, triangle = np.linalg.qr(base[:, :2])
     explained = basis.T @ base[:, 2:]
     blocks = Blocks.centred(columns, Runs(np.zeros(60, int)))
-    extended = Extension(blocks, np.array(chosen), basis, base[:, 2:] - basis @ explained)
-    assert extended.sound.tolist() == [block != 1 for block in chosen]
-    slopes = np.hstack(extended.coefficients(np.linalg.inv(triangle), explained))[-1]
+    errors = base[:, 2:] - basis @ explained
+    extended = Extension(blocks.only(np.array(chosen)), basis[None], errors[None])
+    assert extended.independent[0].all(axis=1).tolist() == [block != 1 for block in chosen]
+    both = extended.coefficients(np.linalg.inv(triangle)[None], explained[None])
+    slopes = np.concatenate(both, axis=2)[0, -1]
     for at, target in enumerate([base[:, 2], columns[3, 2]]):
         fit = sm.OLS(target, np.column_stack([base[:, :2], *columns[3, :2]])).fit()
         np.testing.assert_allclose(slopes[:, at], fit.params)
-        assert extended.unexplained[-1, at, at] == pytest.approx(fit.ssr)
+        assert extended.unexplained[0, -1, at, at] == pytest.approx(fit.ssr)
 
 
 @settings(max_examples=12)
@@ -151,14 +153,17 @@ def test_links_have_a_sign_and_a_main_delay(measure, conditioning):
 
 
 @pytest.mark.parametrize("settings", [{}, {"lags": 2}, {"kind": "instantaneous", "given": 3}])
-@pytest.mark.parametrize("conditioning", ["auto", "none"])
-def test_rolling_networks_equal_separate_fits_where_they_choose(settings, conditioning):
-    X = make_sparse_var(280, n_series=4).data
+@pytest.mark.parametrize(("conditioning", "n_series"), [("auto", 4), ("none", 4), ("auto", 9)])
+def test_rolling_networks_equal_separate_fits_where_they_choose(settings, conditioning, n_series):
+    X = make_sparse_var(280, n_series=n_series).data
     X[230, 1] = np.nan
+    X[:, 2] += np.arange(280) / 50
     network = CausalityNetwork(Geweke(**settings), conditioning=conditioning)
     windows = RollingWindow(network, window=200).fit(X)
-    # A pairwise network on its own chooses each effect's order without the cause.
-    for start in (20, 60) if conditioning == "auto" or "lags" in settings else ():
+    # Beside a gap in a cause, a window gives it a model of its own, with automatic lags to suit.
+    for start in (
+        (20, 60) if (conditioning, n_series) == ("auto", 4) or "lags" in settings else (20,)
+    ):
         alone = network.fit(X[start : start + 200])
         np.testing.assert_allclose(windows.measures_[start], alone.measures_, 1e-6)
         np.testing.assert_allclose(windows.pvalues_[start], alone.pvalues_, 1e-3)
@@ -172,7 +177,7 @@ def test_the_size_of_a_stretch_changes_nothing(monkeypatch):
     X = np.hstack([make_system("trends", 150, random_state=seed).data for seed in range(4)])
     network = CausalityNetwork(conditioning="none")
     expected = network.fit(X).pvalues_
-    monkeypatch.setattr(linear_causes, "_CELLS_HELD", 3 * 4 * 150)
+    monkeypatch.setattr(cause_blocks, "_CELLS_HELD", 3 * 4 * 150)
     np.testing.assert_allclose(network.fit(X).pvalues_, expected, rtol=1e-7)
 
 
