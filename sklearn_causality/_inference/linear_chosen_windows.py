@@ -23,7 +23,7 @@ from sklearn_causality._inference.linear_causes import (
 )
 from sklearn_causality._inference.linear_fit import LinearNull, build_design
 from sklearn_causality._inference.linear_null import Roles
-from sklearn_causality._inference.linear_windows import (
+from sklearn_causality._inference.windows import (
     as_shifts_leave,
     can_share_rows,
     fit_in_windows,
@@ -48,7 +48,7 @@ def chosen_networks(
     ask: Callable[[SeriesSet], list[Causes]],
 ) -> Array | None:
     """Return the measures and log p-values, [result, window, cause, effect]."""
-    if not can_share_rows(series, starts, stops):
+    if series.timeline.grouped or not can_share_rows(series, starts, stops):
         return None
     found = np.full((2, len(starts), *[len(series.names)] * 2), np.nan)
     for windows in served_windows(starts, stops):
@@ -133,7 +133,7 @@ class _Served:
             cells = design.width * (len(design.steps) + len(shared.causes) * null.order)
             for part in row_slices(len(windows), max(_CELLS_AT_ONCE // cells, 1)):
                 batch = windows[part]
-                fit = fit_in_windows(design, self.starts[batch], self.stops[batch])
+                fit = fit_in_windows(design, series.timeline, self.starts[batch], self.stops[batch])
                 for do, (causes, slots) in zip(work, shared.by_kind(), strict=True):
                     if len(causes):
                         at = np.s_[:, batch[:, None], slots]

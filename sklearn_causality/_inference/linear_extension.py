@@ -154,8 +154,7 @@ class RefittedCauses:
         timed, lagged, present = np.split(blocks, [n_timed, -1], axis=1)
         columns = np.hstack([timed, shared[:, :width], lagged, shared[:, width:], present])
         if len(runs) > 1:
-            counts = np.maximum(runs.sums(1.0 * inside), 1)[:, None]
-            columns -= runs.spread(runs.sums(columns * inside[:, None]) / counts)
+            columns -= runs.means(columns, inside[:, None])
         longer = replace(_with_cause(design, lags), n_fixed=n_timed + design.n_fixed)
         self.fit = StackedFit(replace(longer, matrix=columns.mT), inside)
         self.block = n_timed + width + np.arange(tested.start, len(lags))[None]

@@ -15,12 +15,8 @@ from sklearn_causality._inference.linear_fit import LinearNull
 from sklearn_causality._inference.linear_null import Roles, checked_fits
 from sklearn_causality._inference.linear_pairs import shared_questions
 from sklearn_causality._inference.linear_procedure import reaches_beyond
-from sklearn_causality._inference.linear_windows import (
-    WindowedQuestion,
-    as_shifts_leave,
-    can_share_rows,
-    shared_checks,
-)
+from sklearn_causality._inference.linear_windows import WindowedQuestion
+from sklearn_causality._inference.windows import as_shifts_leave, can_share_rows, shared_checks
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags, OpenLags
@@ -32,7 +28,11 @@ def all_networks(
 ) -> Array | None:
     """Return the results of a fast path, [result, window, cause, effect]."""
     n_series = len(series.names)
-    if reaches_beyond(request) or not can_share_rows(series, starts, stops):
+    if (
+        reaches_beyond(request)
+        or series.timeline.grouped
+        or not can_share_rows(series, starts, stops)
+    ):
         return None
     series = replace(series, n_given=n_series - 1)
     found = np.full((1 + len(Sizes._fields), len(starts), n_series, n_series), np.nan)

@@ -8,12 +8,13 @@ special care.
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
 
 from sklearn_causality._inference import constants as tuned
-from sklearn_causality._inference.checked_series import CheckedSeries, check_together
+from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.linear_blocks import (
     Sizes,
     block_logs,
@@ -21,9 +22,17 @@ from sklearn_causality._inference.linear_blocks import (
     blocks_of,
     with_logs,
 )
-from sklearn_causality._inference.linear_fit import Design, LinearNull, StackedFit, build_design
+from sklearn_causality._inference.linear_fit import LinearNull, StackedFit, build_design
 from sklearn_causality._inference.linear_null import Roles, checked_null
+from sklearn_causality._inference.panel_windows import panel_windows
 from sklearn_causality._inference.result import UntestableError
+from sklearn_causality._inference.windows import (
+    as_shifts_leave,
+    can_share_rows,
+    fit_in_windows,
+    shared_checks,
+    span_of,
+)
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags
@@ -43,16 +52,12 @@ def all_windows(series: SeriesSet, lags: Lags, starts: Array, stops: Array) -> A
     roles = Roles(series.names, list(series.conditions), list(series.causes))
     widest = replace(lags.for_test(), check=False) if lags.scan else lags
     question = WindowedQuestion(series, starts, stops, roles, [roles.causes], [0])
+    if series.timeline.grouped:
+        logs = panel_windows(series, lags, roles, starts, stops)
+        sizes = question.sizes(widest, lags.scan, np.flatnonzero(~np.isnan(logs)))
+        return with_logs(sizes[..., 0, 0], logs)[:2]
     runs = _runs_of_one_null(series, lags, starts, stops)
     return question.results(widest, lags, runs)[:2, :, 0, 0] if runs else None
-
-
-def can_share_rows(series: SeriesSet, starts: Array, stops: Array) -> bool:
-    """Tell whether windows are of one recording, and encode the controls as all of it does."""
-    if series.timeline.grouped or len(starts) < 2:
-        return False
-    first = series.between(starts[0], stops[0]).control_levels
-    return all((first[name] is None) == (at is None) for name, at in series.control_levels.items())
 
 
 @dataclass(frozen=True)
@@ -70,18 +75,35 @@ class WindowedQuestion:
         """Return those of a fast path, [result, window, cause, effect], under some null models."""
         logs = np.full((len(self.starts), len(self.causes), len(self.effects)), np.nan)
         sizes, plain = np.full((len(Sizes._fields), *logs.shape), np.nan), measured.for_measure()
-        sources = self.roles.sources(plain, plain.restricted)
-        if len(self.causes) == 1:
-            sources = sources[: sources.index(self.roles.tested(plain)[-1]) + 1]
-        bare = LinearNull(plain.restricted)
+        sources, bare = self._plain_sources(plain), LinearNull(plain.restricted)
         for null, windows in runs:
             for batch, fit in self._fits(null, self.roles.sources(lags, null.order), windows):
                 logs[batch] = block_logs(fit, self.effects, *self._blocks(fit, lags), lags.scan)
                 if null == bare and fit.design.sources == sources:
                     sizes[:, batch] = self._sizes(fit, plain, lags.scan, batch)
-        for batch, fit in self._fits(bare, sources, np.flatnonzero(np.isnan(sizes[1, :, 0, 0]))):
-            sizes[:, batch] = self._sizes(fit, plain, lags.scan, batch)
+        left = np.flatnonzero(np.isnan(sizes[1, :, 0, 0]))
+        sizes[:, left] = self.sizes(measured, lags.scan, left)[:, left]
         return with_logs(sizes, logs)
+
+    def sizes(self, measured: Lags, scan: bool, windows: Array) -> Array:
+        """Stack the :class:`Sizes` of some windows, [result, window, cause, effect]."""
+        shape = len(Sizes._fields), len(self.starts), len(self.causes), len(self.effects)
+        sizes, plain = np.full(shape, np.nan), measured.for_measure()
+        for batch, fit in self._fits(
+            LinearNull(plain.restricted), self._plain_sources(plain), windows
+        ):
+            sizes[:, batch] = self._sizes(fit, plain, scan, batch)
+        return sizes
+
+    def _plain_sources(self, plain: Lags) -> list[Source]:
+        sources = self.roles.sources(plain, plain.restricted)
+        last = sources.index(self.roles.tested(plain)[-1])
+        return sources[: last + 1] if len(self.causes) == 1 else sources
+
+    @cached_property
+    def _rows_before(self) -> Array:
+        """The number of rows before each time step."""
+        return np.append(0, np.bincount(self.series.timeline.clock).cumsum())
 
     def _blocks(self, fit: StackedFit, lags: Lags) -> tuple[Array, int]:
         tested = self.roles.tested(lags)
@@ -91,7 +113,8 @@ class WindowedQuestion:
         sizes = block_sizes(fit, self.effects, *self._blocks(fit, plain), scan)
         if scan:
             # Among many gaps, a separate fit may take fewer automatic lags.
-            whole = self.stops[batch] - self.starts[batch] - plain.restricted
+            first = np.minimum(self.starts[batch] + plain.restricted, self.stops[batch])
+            whole = self._rows_before[self.stops[batch]] - self._rows_before[first]
             needed = tuned.ROWS_PER_COLUMN * len(fit.design.sources)
             needed = np.minimum(np.maximum(needed, tuned.KEPT_FOR_MEASURE * whole), whole)
             sizes[0, fit.n_rows < needed] = np.nan
@@ -102,67 +125,29 @@ class WindowedQuestion:
     ) -> Iterator[tuple[Array, StackedFit]]:
         """Fit some windows at a time."""
         while len(windows) and len(sources) <= _MOST_COLUMNS:
-            count = _windows_at_once(self.starts[windows], self.stops[windows], len(sources))
+            bounds = (
+                self._rows_before[each[windows[:_WINDOWS_AT_ONCE]]]
+                for each in (self.starts, self.stops)
+            )
+            count = _windows_at_once(next(bounds), next(bounds), len(sources))
             batch, windows = windows[:count], windows[count:]
             first, stops = self.starts[batch[0]], self.stops[batch]
             with suppress(TooFewRowsError):
                 checked = span_of(self.series, first, stops)
                 design = build_design(checked, null.later_by(-first), self.effects[0], sources)
-                yield batch, fit_in_windows(design, self.starts[batch] - first, stops - first)
+                yield (
+                    batch,
+                    fit_in_windows(
+                        design, checked.series.timeline, self.starts[batch] - first, stops - first
+                    ),
+                )
 
 
 def _windows_at_once(starts: Array, stops: Array, width: int) -> int:
-    spans = stops[:_WINDOWS_AT_ONCE] - starts[0]
+    spans = stops - starts[0]
     # Windows that overlap little would mostly multiply zeros.
     fitting = np.arange(1, len(spans) + 1) * spans * width <= _CELLS_AT_ONCE
     return max(int(np.sum(fitting & (spans <= 3 * spans[0]))), 1)
-
-
-def span_of(series: SeriesSet, start: int, stops: Array) -> CheckedSeries:
-    """Return the rows of some windows, near unit size by those of the first.
-
-    So later rows round no earlier one.
-    """
-    span = series.between(start, stops[-1])
-    first = span.values[: stops[0] - start]
-    low, high = np.fmin.reduce(first), np.fmax.reduce(first)
-    return CheckedSeries(
-        span, (span.values - (low / 2 + high / 2)) / np.where(high > low, high - low, 1.0)
-    )
-
-
-def fit_in_windows(design: Design, starts: Array, stops: Array) -> StackedFit:
-    """Fit a design in some windows, each on the rows whose lags all lie inside it."""
-    inside = (design.steps >= starts[:, None] + design.lags.max()) & (design.steps < stops[:, None])
-    if np.count_nonzero(inside[0]) <= design.width:
-        raise TooFewRowsError
-    return StackedFit(design, inside)
-
-
-def checked_windows(starts: Array, stops: Array) -> list[int]:
-    """List the windows whose null model is checked: the first, and each with enough new rows."""
-    checked = [0]
-    while True:
-        last = checked[-1]
-        due = stops[last] + max((stops[last] - starts[last]) * tuned.RECHECKED_SHARE, 1)
-        if due > stops[-1]:
-            return checked
-        checked.append(int(np.searchsorted(stops, due)))
-
-
-def served_windows(starts: Array, stops: Array) -> list[Array]:
-    """List the windows that each check serves; for one alone, it would be most of a fit."""
-    served = np.split(np.arange(len(starts)), checked_windows(starts, stops)[1:])
-    return [each for each in served if len(each) > 1]
-
-
-def shared_checks(
-    series: SeriesSet, starts: Array, stops: Array
-) -> Iterator[tuple[Array, CheckedSeries]]:
-    """Pair windows with the check that they share."""
-    served = served_windows(starts, stops)
-    checks = check_together([series.between(starts[each[0]], stops[each[0]]) for each in served])
-    return zip(served, checks, strict=True)
 
 
 def _runs_of_one_null(
@@ -179,21 +164,6 @@ def _runs_of_one_null(
     ]
     runs = groupby(parts, key=lambda part: part[0])
     return [(null, np.concatenate([windows for _, windows in run])) for null, run in runs]
-
-
-def as_shifts_leave(
-    null: LinearNull, windows: Array, starts: Array
-) -> Iterator[tuple[LinearNull, Array]]:
-    """Drop each shift from the windows that have no row before it."""
-    reach = max((null.order, *null.memory.far_lags))
-    for shift in sorted(term for term in null.time if term.kind == "shift"):
-        count = max(int(np.searchsorted(starts[windows] + reach, shift.value)), 1)
-        yield null, windows[:count]
-        null, windows = (
-            replace(null, time=tuple(term for term in null.time if term != shift)),
-            windows[count:],
-        )
-    yield null, windows
 
 
 def _null_of(checked: CheckedSeries, lags: Lags, start: int) -> LinearNull | None:

@@ -4,14 +4,17 @@ Lags follow such a curve so nearly that the errors hide it, and a cause that gro
 rate would be credited with the rest. So the curve is sought in the effect's changes.
 """
 
+from functools import partial
+
 import numpy as np
 
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.checked_series import CheckedSeries
-from sklearn_causality._inference.panel_memory import OwnTerms
+from sklearn_causality._inference.panel_memory import Own, by_moment
 from sklearn_causality._inference.panel_search import Gain, Regression
 from sklearn_causality._inference.panel_series import changes_of
 from sklearn_causality._inference.panel_terms import PanelTerms
+from sklearn_causality._inference.terms import TimeTerm
 from sklearn_causality._numerics.runs import Runs
 
 # A quartic follows a tenfold growth to a thousandth of its size.
@@ -20,7 +23,7 @@ _HIGHEST_DEGREE = 4
 _ROWS_PER_DEGREE = 6
 
 
-def own_curves(checked: CheckedSeries) -> list[OwnTerms]:
+def own_curves(checked: CheckedSeries) -> list[Own]:
     """Return the powers of time that each group's effect needs, if any."""
     timeline, levels = checked.series.timeline, checked.values[:, :1]
     changes = changes_of(levels, Runs(timeline.group))[0]
@@ -40,9 +43,9 @@ def own_curves(checked: CheckedSeries) -> list[OwnTerms]:
         fit, degree = fit.under(fit.terms.with_own(clock[None, steps] ** degree)), degree + 1
     if degree == 1 and not _drifts_differ(fit):
         return []
-    powers = clock ** np.arange(1, degree + 1)[:, None]
+    powers = [TimeTerm("trend", power) for power in range(1, degree + 1)]
     words = "a trend" + f" of degree {degree}" * (degree > 1) + " for each group"
-    return [OwnTerms(powers, (), words)]
+    return [partial(by_moment, powers, words)]
 
 
 def _drifts_differ(fit: Regression) -> bool:

@@ -1,19 +1,22 @@
 """The fit of a panel's null model, and the way in which any column is scored against it."""
 
 from copy import copy
+from functools import reduce
 
 import numpy as np
 
 from sklearn_causality._inference import constants as tuned
-from sklearn_causality._inference.panel_search import Regression
+from sklearn_causality._inference.panel_search import Regression, all_but
 from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.least_squares import stack_times
 
 
 class PanelFit:
     """Pooled slopes by instruments, and each group's own around them. Arrays are [column, row].
 
     The first ``n_fixed`` predictors of ``pooled`` are those that no shock can move, and the groups
-    may differ in their slopes on the first of the predictors ``varying``.
+    may differ in their slopes on the first of the predictors ``varying``. Where ``pooled`` has a
+    first axis of sets, so have the attributes and the columns that are scored.
 
     Attributes
     ----------
@@ -28,37 +31,34 @@ class PanelFit:
     """
 
     def __init__(self, pooled: Regression, n_fixed: int, varying: Array) -> None:
-        self.terms, self.n_fixed, self._net = pooled.terms, n_fixed, pooled.net[:-1]
-        moved = self.terms.instruments(pooled.columns[n_fixed:-1])
-        self._moved = np.vstack([pooled.net[:n_fixed], moved])
-        self._products = self._moved @ pooled.net.T
+        self.terms, self.n_fixed, self._net = pooled.terms, n_fixed, pooled.net[..., :-1, :]
+        self._moved = self.terms.instruments(pooled.columns[n_fixed:-1])
+        if n_fixed:
+            self._moved = np.concatenate([pooled.net[..., :n_fixed, :], self._moved], axis=-2)
+        self._products = self._moved @ pooled.net.mT
         self._solve(pooled, varying)
 
     def _solve(self, pooled: Regression, varying: Array) -> None:
-        self.pooled, self.varying, self.rank, unmix = (
-            pooled,
-            varying,
-            len(pooled.kept),
-            pooled.weights,
-        )
+        self.pooled, self.varying, self.rank, unmix = pooled, varying, pooled.rank, pooled.weights
         # The ridge gives up a direction for which the instruments say nothing.
-        square = unmix.T @ self._products[:, :-1] @ unmix
-        inverse = np.linalg.solve(square.T @ square + 1e-14 * np.eye(self.rank), square.T)
-        self._inverse = unmix @ inverse @ unmix.T
+        square = unmix.mT @ self._products[..., :-1] @ unmix
+        inverse = np.linalg.solve(square.mT @ square + 1e-14 * np.eye(unmix.shape[-1]), square.mT)
+        self._inverse = unmix @ inverse @ unmix.mT
         # Least squares overfits the groups' terms by a bounded amount. The instruments of a random
         # walk are weak, so their step away from it is trusted only that far.
-        step = inverse @ (unmix.T @ (self._products @ pooled.contrast))
-        most = tuned.OVERFIT_ROWS * self.terms.n_own * pooled.noise
-        step *= min(np.sqrt(most / (step @ step + 1e-300)), 1)
+        step = (pooled.contrast[..., None, :] @ self._products.mT) @ unmix @ inverse.mT
+        most = tuned.OVERFIT_ROWS * self.terms.n_own * pooled.noise[..., None]
+        step *= np.minimum(np.sqrt(most / (np.vecdot(step, step) + 1e-300)), 1)[..., None]
         count = min(max(int(self.terms.length) // tuned.ROWS_PER_COLUMN, 1), tuned.MOST_OWN_SLOPES)
-        self._fit_slopes(pooled.within[varying[:count]])
-        self.errors = self._net_of_slopes((pooled.errors - unmix @ step @ self._net)[None])[0]
+        self._fit_slopes(pooled.within[..., varying[..., :count], :])
+        errors = pooled.errors[..., None, :] - stack_times(step @ unmix.mT, self._net)
+        self.errors = self._net_of_slopes(errors)[..., 0, :]
         self.weights = np.maximum(self.slack, tuned.LEAST_SLACK) ** -0.5
 
     def without(self, columns: Array) -> "PanelFit":
-        """Fit again without some predictors, from the same products."""
+        """Fit again from the same products, without some predictors or each row of some."""
         smaller = copy(self)
-        smaller._solve(self.pooled.without(columns), self.varying[~np.isin(self.varying, columns)])
+        smaller._solve(self.pooled.without(columns), all_but(self.varying, columns))
         return smaller
 
     def with_predictors(self, columns: Array) -> "PanelFit":
@@ -70,7 +70,8 @@ class PanelFit:
     def plain(self, columns: Array) -> Array:
         """Return some columns net of the terms and the pooled predictors, by least squares."""
         net = self.terms.net(columns)
-        net -= net @ self._net.T @ self.pooled.weights @ self.pooled.weights.T @ self._net
+        weights = self.pooled.weights
+        net -= reduce(stack_times, (net, self._net.mT, weights, weights.mT, self._net))
         return net
 
     def directions(
@@ -82,12 +83,12 @@ class PanelFit:
         is stronger, above all for slow series, but biased if the effect's shocks move it.
         """
         moved = self.terms.instruments(columns)
-        moved -= moved @ self._net.T @ self._inverse @ self._moved
+        moved -= reduce(stack_times, (moved, self._net.mT, self._inverse, self._moved))
         if np.any(exogeneity):
             plain = self.plain(columns) if plain is None else plain
-            weight = np.reshape(exogeneity, (-1, 1))
+            weight = np.asarray(exogeneity)[..., None, None]
             ratio = np.vecdot(plain, plain) / (np.vecdot(moved, moved) + 1e-300)
-            moved *= (1 - weight) * np.sqrt(np.minimum(ratio, 1))[:, None]
+            moved *= (1 - weight) * np.sqrt(np.minimum(ratio, 1))[..., None]
             moved += weight * plain
         return self._net_of_slopes(moved)
 
@@ -97,31 +98,32 @@ class PanelFit:
         Each group has its own orthonormal directions, so slow and fast groups are fitted alike.
         """
         runs, pooled, self.slack = self.terms.runs, self.pooled, self.terms.slack
-        self._columns, self._shares, self.unfitted_slopes = columns[:0], np.empty((0, 1)), 0.0
-        if not len(columns):
+        self._columns, self._shares = np.empty((0, runs.n_rows)), np.empty(0)
+        self.unfitted_slopes = np.array(0.0)
+        if not columns.size:
             return
-        both = np.vstack([columns, pooled.errors])
-        grams = runs.products(both, both)
-        diagonal = np.einsum("gii->gi", grams)
-        noise = (diagonal[:, -1] + tuned.NOISE_ROWS * pooled.noise) / (
+        both = np.concatenate([columns, pooled.errors[..., None, :]], axis=-2)
+        grams, n_groups = runs.products(both, both), self.terms.n_groups
+        diagonal = np.einsum("...ii->...i", grams)
+        noise = (diagonal[..., -1] + tuned.NOISE_ROWS * pooled.noise[..., None]) / (
             runs.sums(self.slack) + tuned.NOISE_ROWS
         )
         # The ridge turns a column that depends on others into nothing, where it would fail.
         diagonal += 1e-9 * diagonal + 1e-9
         factors = np.linalg.cholesky(grams)
-        gains = np.mean(factors[:, -1, :-1] ** 2 / noise[:, None], axis=0)
-        excess = np.maximum(gains - 1 - tuned.SLOPE_SCORE * np.sqrt(2 / len(runs)), 0)
+        gains = np.sum(factors[..., -1, :-1] ** 2 / noise[..., None], axis=-2) / n_groups
+        excess = np.maximum(gains - 1 - tuned.SLOPE_SCORE * np.sqrt(2 / n_groups), 0)
         shares = 1 - 1 / (1 + tuned.SLOPE_EXCESS * excess)
-        self.unfitted_slopes = float(excess @ (1 - shares)) / self.terms.length
-        if shares.any():
-            unmix = np.linalg.inv(factors[:, :-1, :-1])[:, shares > 0]
-            self._columns, self._shares = runs.combine(unmix, columns), shares[shares > 0]
-            self.slack = self.slack - (1 - (1 - self._shares) ** 2) @ self._columns**2
+        self.unfitted_slopes = np.vecdot(excess, 1 - shares) / self.terms.length
+        if (used := np.atleast_2d(shares).any(axis=0)).any():
+            unmix = np.linalg.inv(factors[..., :-1, :-1])[..., used, :]
+            self._columns, self._shares = runs.combine(unmix, columns), shares[..., None, used]
+            self.slack = self.slack - ((1 - (1 - self._shares) ** 2) @ self._columns**2)[..., 0, :]
 
     def _net_of_slopes(self, columns: Array) -> Array:
         runs = self.terms.runs
         # The groups' slopes and the dates' terms are fitted in turn.
         for _ in range(bool(len(self._columns)) * (1 + bool(len(self.terms.of_dates)))):
-            slopes = runs.products(columns, self._columns) * self._shares
+            slopes = runs.products(columns, self._columns) * self._shares[..., None, :]
             columns = self.terms.net_of_dates(columns - runs.combine(slopes, self._columns))
         return columns

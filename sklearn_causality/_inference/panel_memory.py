@@ -1,8 +1,10 @@
 """The check of a panel's errors for far lags, and for each long group's own terms of time."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -16,9 +18,9 @@ from sklearn_causality._inference.own_model import OwnModel, own_models
 from sklearn_causality._inference.own_screen import LINE, OwnRows
 from sklearn_causality._inference.panel_average import averaged
 from sklearn_causality._inference.panel_fit import PanelFit
-from sklearn_causality._inference.terms import NO_MEMORY, time_columns
+from sklearn_causality._inference.terms import NO_MEMORY, TimeTerm, time_columns
 from sklearn_causality._numerics.device import Array
-from sklearn_causality._tables.timeline import Timeline
+from sklearn_causality._numerics.groups import group_bounds
 
 
 class ErrorScreen:
@@ -96,7 +98,11 @@ class OwnTerms(NamedTuple):
     words: str
 
 
-def shared_time(checked: CheckedSeries) -> list[OwnTerms]:
+# Lays terms out on the table in which they were found, or on one that goes on for longer.
+Own = Callable[[CheckedSeries], OwnTerms]
+
+
+def shared_time(checked: CheckedSeries) -> list[Own]:
     """Return the terms of time that the groups' average needs, if there are any."""
     series, moment = checked.series, checked.series.timeline.moment
     length = len(moment) // len(series.timeline.labels)
@@ -107,17 +113,21 @@ def shared_time(checked: CheckedSeries) -> list[OwnTerms]:
     # A straight line is the same for all but for its slope, which the groups' trends see to.
     if {*time} <= {LINE}:
         return []
+    words = f"{', '.join(describe_time(time, average))}, with a size for each group"
+    return [partial(by_moment, time, words)]
+
+
+def by_moment(time: list[TimeTerm], words: str, checked: CheckedSeries) -> OwnTerms:
+    """Lay out terms of time that all groups have."""
+    moment = checked.series.timeline.moment
     straddling = np.zeros(moment.max() + 1, dtype=bool)
     for term in time:
         straddling[term.unsettled(tuned.OWN_ORDER)] = True
     columns = np.array(time_columns(time, np.arange(len(straddling)))).take(moment, axis=1)
-    words = f"{', '.join(describe_time(time, average))}, with a size for each group"
-    return [OwnTerms(columns, tuple(np.flatnonzero(straddling[moment]).tolist()), words)]
+    return OwnTerms(columns, tuple(np.flatnonzero(straddling[moment]).tolist()), words)
 
 
-def own_terms(
-    checked: CheckedSeries, design: Design, fit: PanelFit, suspicion: Array
-) -> list[OwnTerms]:
+def own_terms(checked: CheckedSeries, design: Design, fit: PanelFit, suspicion: Array) -> list[Own]:
     """Search the own models of long groups, beyond what they share.
 
     Those whose errors are suspect are searched. So are a few ordinary ones, if the lags could have
@@ -144,8 +154,11 @@ def own_terms(
         if len(needy) <= tuned.FRUITFUL_SHARE * len(batch):
             break
         found, done, size = found + needy, done + size, 2 * size
-    effect = np.nan_to_num(checked.filled[:, 0])
-    return [_laid_out(found, effect, checked.series.timeline)] if found else []
+    timeline = checked.series.timeline
+    by_label = {
+        timeline.labels[timeline.group[rows[0]]]: (timeline.place[rows], own) for rows, own in found
+    }
+    return [partial(_laid_out, by_label)] if found else []
 
 
 def _lags_can_hide(design: Design, fit: PanelFit) -> bool:
@@ -178,13 +191,17 @@ def _own_models(groups: list[tuple[Array, Array]]) -> list[list[OwnModel]]:
     return [models[at : at + n_series] for at in range(0, len(models), n_series)]
 
 
-def _laid_out(
-    found: list[tuple[Array, list[OwnModel]]], effect: Array, timeline: Timeline
-) -> OwnTerms:
-    """Put each group's first term in one column, its second in the next, and so on."""
+def _laid_out(found: dict[Any, tuple[Array, list[OwnModel]]], checked: CheckedSeries) -> OwnTerms:
+    """Put each group's first term in one column, its second in the next, and so on.
+
+    ``found`` has the places in each group on which its models were searched, and those.
+    """
+    timeline, effect = checked.series.timeline, np.nan_to_num(checked.filled[:, 0])
     listed, unsettled = [], []
-    for steps, models in found:
-        rows = np.arange(steps[0] - timeline.place[steps[0]], steps[-1] + 1)
+    for label, start, size in zip(timeline.labels, *group_bounds(timeline.group), strict=True):
+        if label not in found:
+            continue
+        rows, steps, models = start + np.arange(size), start + found[label][0], found[label][1]
         memory, own = models[0].memory, effect[rows]
         ranked = (term for terms in zip_longest(*(each.time for each in models)) for term in terms)
         time = [term for term in dict.fromkeys(ranked) if term]

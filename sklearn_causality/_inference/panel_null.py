@@ -14,7 +14,13 @@ from sklearn_causality._inference.linear_fit import Design, LinearNull, build_de
 from sklearn_causality._inference.linear_null import Roles
 from sklearn_causality._inference.panel_curves import own_curves
 from sklearn_causality._inference.panel_fit import PanelFit
-from sklearn_causality._inference.panel_memory import ErrorScreen, OwnTerms, own_terms, shared_time
+from sklearn_causality._inference.panel_memory import (
+    ErrorScreen,
+    Own,
+    OwnTerms,
+    own_terms,
+    shared_time,
+)
 from sklearn_causality._inference.panel_search import Regression, with_shared_terms
 from sklearn_causality._inference.panel_series import (
     group_scales,
@@ -80,6 +86,7 @@ class PanelNull:
     design: Design
     fit: PanelFit
     endogeneity: float
+    own: list[Own]
     cause: Array = field(default_factory=lambda: np.empty((0, 0)))
     cause_lags: Array = field(default_factory=lambda: np.empty(0))
 
@@ -144,18 +151,14 @@ def _with_far_lag(fitted: PanelNull) -> LinearNull | None:
     return replace(null, memory=Memory(tuple(sorted({*held, far, far + 1}))))
 
 
-def _fitted(panel: Panel, lags: Lags, null: LinearNull, own: list[OwnTerms]) -> PanelNull:
+def _fitted(panel: Panel, lags: Lags, null: LinearNull, own: list[Own]) -> PanelNull:
     checked = panel.checked
-    roles, timeline = Roles.of(checked.series, lags), checked.series.timeline
-    sources = roles.sources(lags, null.order)
-    null = replace(null, required=None, unsettled=sum((each.unsettled for each in own), ()))
+    sources = Roles.of(checked.series, lags).sources(lags, null.order)
+    null, laid = with_own_terms(checked, replace(null, required=None), own)
     if lags.check and gaps_are_costly(checked, 0, sources):
         null = with_required(checked, null, 0, sources)
     design = build_design(checked, null, 0, sources)
-    matrix, steps = design.matrix.T, design.steps
-    terms = PanelTerms.means(timeline.group[steps], timeline.moment[steps])
-    for each in own:
-        terms = terms.with_own(each.columns[:, steps], each.words)
+    matrix, terms = design.matrix.T, first_terms(checked, design, laid)
     pooled = with_shared_terms(
         Regression(terms, matrix[: design.width + 1]),
         np.append(np.zeros(design.n_fixed), design.lags),
@@ -172,7 +175,27 @@ def _fitted(panel: Panel, lags: Lags, null: LinearNull, own: list[OwnTerms]) -> 
         design,
         PanelFit(pooled, design.n_fixed, design.n_fixed + likeliest),
         1.0 if lags.same_time else float(shares.max(initial=0)),
+        list(own),
     )
+
+
+def with_own_terms(
+    checked: CheckedSeries, null: LinearNull, own: list[Own]
+) -> tuple[LinearNull, list[OwnTerms]]:
+    """Lay out the groups' own terms, and leave the rows that they unsettle out of a model."""
+    laid = [each(checked) for each in own]
+    return replace(null, unsettled=sum((each.unsettled for each in laid), ())), laid
+
+
+def first_terms(
+    checked: CheckedSeries, design: Design, laid: list[OwnTerms], inside: Array | None = None
+) -> PanelTerms:
+    """Return the groups' means and own terms on a design's rows, or in some windows of those."""
+    timeline, steps = checked.series.timeline, design.steps
+    terms = PanelTerms.means(timeline.group[steps], timeline.moment[steps], inside)
+    for each in laid:
+        terms = terms.with_own(each.columns[:, steps], each.words)
+    return terms
 
 
 def endogeneities(design: Design, terms: PanelTerms, innovations: Array) -> Array:

@@ -80,7 +80,7 @@ class SharedPanelNulls(SharedNulls):
         shares = np.maximum(shares, null.endogeneity)
         for count in np.unique(counts[wanted]):
             alike, own_lags = np.flatnonzero(wanted & (counts == count)), tested[:count]
-            for part in row_slices(len(alike), max(_CELLS_AT_ONCE // (count * len(steps)), 1)):
+            for part in row_slices(len(alike), _causes_at_once(null, count)):
                 at = alike[part]
                 columns = values[causes[at]].take(steps - own_lags[:, None], axis=1)
                 logs[at] = panel_logs(null.fit, columns, own_lags, shares[at], lags.scan)
@@ -91,16 +91,13 @@ def inner_logs(null: PanelNull, owners: Array) -> Array:
     """Return the log p-values of some of a model's own series, each given all the others."""
     design, lags, shares = null.design, null.lags, np.array([null.endogeneity])
     blocks, count = own_blocks(design, owners, lags.for_test())
-    tested = np.array(lags.for_test().cause)
-    return np.concatenate(
-        [
-            panel_logs(
-                null.fit.without(block),
-                design.matrix.T[None, block[:count]],
-                tested,
-                shares,
-                lags.scan,
-            )
-            for block in blocks
-        ]
-    )
+    tested, logs = np.array(lags.for_test().cause), np.empty(len(owners))
+    for part in row_slices(len(owners), _causes_at_once(null, count)):
+        fit, columns = null.fit.without(blocks[part]), design.matrix.T[blocks[part, :count]]
+        logs[part] = panel_logs(fit, columns, tested, shares, lags.scan)
+    return logs
+
+
+def _causes_at_once(null: PanelNull, count: int) -> int:
+    # Fewer columns than the model's own would spend their time on reading those.
+    return max(max(_CELLS_AT_ONCE // len(null.design.steps), null.design.width // 2) // count, 1)

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sklearn_causality._inference import constants as tuned
-from sklearn_causality._inference.panel_terms import PanelTerms
+from sklearn_causality._inference.panel_terms import Factor, PanelTerms
 from sklearn_causality._numerics.device import Array
-from sklearn_causality._numerics.least_squares import NEGLIGIBLE, whitener
+from sklearn_causality._numerics.least_squares import NEGLIGIBLE, stack_times, whitener
 
 # Power iterations for a factor that may not be there, and rounds of refining one that is.
 _POWER_STEPS, _REFINEMENTS = 10, 2
@@ -31,13 +31,15 @@ class Gain(NamedTuple):
 class Regression:
     """The last of some columns, [column, row], on the others, net of a panel's terms.
 
+    Where the terms or ``used`` have a first axis of sets, so have the results.
+
     Attributes
     ----------
     within, net : ndarray
         The columns, net of the groups' terms and of all.
-    used, kept, weights : ndarray
-        The predictors in the model, those that depend on no earlier one, and what makes them
-        orthonormal.
+    used, weights, rank : ndarray
+        The predictors in the model, what makes those that depend on no earlier one orthonormal,
+        and their number.
     contrast : ndarray
         The combination of the columns that gives the ``errors``.
     """
@@ -45,24 +47,30 @@ class Regression:
     def __init__(self, terms: PanelTerms, columns: Array, used: Array | None = None) -> None:
         self.terms, self.columns, self.within = terms, columns, terms.within(columns)
         self.net = terms.net_of_dates(self.within)
-        self.gram = self.net @ self.net.T
+        self.gram = self.net @ self.net.mT
+        predictors = columns[:-1]
+        sizes = (
+            np.vecdot(predictors, predictors)
+            if terms.inside is None
+            else terms.inside[:, 0] @ predictors.T**2
+        )
         # A column that the terms absorb leaves only rounding.
-        self.floor = 1e3 * NEGLIGIBLE * np.maximum(np.vecdot(columns[:-1], columns[:-1]), 1)
-        self._solve(np.arange(len(self.floor)) if used is None else used)
+        self.floor = 1e3 * NEGLIGIBLE * np.maximum(sizes, 1)
+        self._solve(np.arange(len(predictors)) if used is None else used)
 
     def _solve(self, used: Array) -> None:
-        kept, weights = whitener(self.gram[used[:, None], used], self.floor[used])
-        self.kept, self.weights = used[kept], np.zeros((len(self.floor), len(kept)))
-        self.weights[used], self.used = weights, used
-        self.dof = max(float(self.terms.slack.sum()) - len(kept), 1.0)
-        self.contrast = np.append(-self.weights @ (self.weights.T @ self.gram[:-1, -1]), 1)
-        self.errors = self.contrast @ self.net
-        self.noise = float(self.errors @ self.errors) / self.dof + NEGLIGIBLE**2
+        self.weights, self.used = _whiteners(self.gram, self.floor, used), used
+        self.rank = self.weights.any(axis=-2).sum(axis=-1)
+        self.dof = np.maximum(self.terms.slack.sum(axis=-1) - self.rank, 1.0)
+        slopes = (self.gram[..., -1:, :-1] @ self.weights) @ self.weights.mT
+        contrast = np.concatenate([-slopes, np.ones_like(slopes[..., :1])], axis=-1)
+        self.contrast, self.errors = contrast[..., 0, :], stack_times(contrast, self.net)[..., 0, :]
+        self.noise = np.vecdot(self.errors, self.errors) / self.dof + NEGLIGIBLE**2
 
     def without(self, columns: Array) -> "Regression":
-        """Fit again without some predictors, from the same products."""
+        """Fit again from the same products, without some predictors or each row of some."""
         smaller = copy(self)
-        smaller._solve(np.delete(np.arange(len(self.floor)), columns))
+        smaller._solve(all_but(np.arange(self.floor.shape[-1]), columns))
         return smaller
 
     @property
@@ -93,6 +101,31 @@ class Regression:
         return Regression(terms, self.columns, self.used)
 
 
+def all_but(columns: Array, dropped: Array) -> Array:
+    """Keep the columns that are not dropped, for each row of ``dropped`` if it has several."""
+    kept = (columns[:, None] != dropped[..., None, :]).all(axis=-1)
+    return np.broadcast_to(columns, kept.shape)[kept].reshape(*kept.shape[:-1], -1)
+
+
+def _whiteners(grams: Array, floors: Array, used: Array) -> Array:
+    """Whiten the ``used`` columns; in a stack, with zeros for those that depend on others."""
+    if grams.ndim == 2 and used.ndim == 1:
+        kept = whitener(grams[used][:, used], floors[used])[1]
+        weights = np.zeros((len(floors), kept.shape[1]))
+        weights[used] = kept
+        return weights
+    count = len(grams) if grams.ndim > 2 else len(used)
+    weights = np.zeros((count, floors.shape[-1], used.shape[-1]))
+    for at, padded in enumerate(weights):
+        own = (
+            _whiteners(grams[at], floors[at], used)
+            if grams.ndim > 2
+            else _whiteners(grams, floors, used[at])
+        )
+        padded[:, : own.shape[1]] = own
+    return weights
+
+
 def with_shared_terms(plain: Regression, lags: Array, own: Array, together: bool) -> Regression:
     """Add what the groups share, and their trends.
 
@@ -110,7 +143,7 @@ def with_shared_terms(plain: Regression, lags: Array, own: Array, together: bool
     # Without its recent lags, a slow cause would pass for a trend.
     if terms.length < 4 or not _need_trends(fit.without(np.flatnonzero(long)), line, own):
         return fit
-    return with_shared(plain.under(terms.with_own(line, "a trend for each group")))
+    return with_shared(plain.under(terms.with_trends()))
 
 
 def _need_trends(fit: Regression, line: Array, own: Array) -> bool:
@@ -193,8 +226,11 @@ def _with_factor(fit: Regression, factor: Array) -> Regression:
         errors, column = grown.contrast @ fit.net, terms.within(factor[terms.date])
         sizes = runs.sums(column * column)
         # A group that saw little of the factor gets a modest loading, not a wild one.
-        loadings = runs.spread(runs.sums(column * errors) / (sizes + 0.02 * sizes.mean() + 1e-300))
+        found = Factor(
+            grown.contrast, runs.sums(column * errors) / (sizes + 0.02 * sizes.mean() + 1e-300)
+        )
+        loadings = runs.spread(found.loadings)
         change = terms.by_date(loadings * (errors - loadings * column))
         factor = factor + change / (terms.by_date(loadings * loadings) + 1e-300)
-        grown = fit.under(terms.with_factor(factor, loadings))
+        grown = fit.under(terms.with_factor(factor, found))
     return grown

@@ -1,7 +1,8 @@
 """The linear test of a panel, whose hypothesis is that no group has a link.
 
 One part looks for a slope that the groups have in common, one for slopes that differ, and one for a
-link in a single group. They share the level. A first axis counts causes that are tested apart.
+link in a single group. They share the level. A first axis counts causes that are tested apart,
+or the sets of a fit that has some.
 """
 
 from typing import NamedTuple
@@ -67,22 +68,22 @@ def exogeneity(fit: PanelFit, endogeneity: Array) -> Array:
 
 def panel_scores(fit: PanelFit, columns: Array, lags: Array, endogeneity: Array) -> PanelScores:
     """Score each cause's columns, [cause, column, row]."""
-    (_, width, n_rows), weight = columns.shape, exogeneity(fit, endogeneity)
-    flat = columns.reshape(-1, n_rows)
-    plain = fit.plain(flat)
-    raw = fit.directions(flat, weight.repeat(width), plain).reshape(columns.shape)
+    width, n_rows, weight = columns.shape[1], fit.terms.n_rows, exogeneity(fit, endogeneity)
+    plain = fit.plain(columns)
+    raw = fit.directions(columns, weight, plain)
     floors = 1e3 * NEGLIGIBLE * np.maximum(np.vecdot(columns, columns), 1)
     unmix, sound = inverse_factors(raw @ raw.mT, floors)
-    dof = float(fit.slack.sum()) - fit.rank - width
-    sound &= dof >= 1 and fit.pooled.noise > NEGLIGIBLE
-    directions = unmix @ raw
-    scores = directions @ fit.errors
+    dof = fit.slack.sum(axis=-1) - fit.rank - width
+    sound &= ((dof >= 1) & (fit.pooled.noise > NEGLIGIBLE))[..., None]
+    directions, dof = unmix @ raw, np.maximum(dof, 1)
+    scores = np.vecdot(directions, fit.errors[..., None, :])
     errors = fit.errors - (scores[:, None] @ directions)[:, 0]
-    slack = fit.slack - fit.rank / n_rows - np.einsum("cij,cij->cj", directions, directions)
-    products = directions * (errors / np.sqrt(np.maximum(slack, tuned.LEAST_SLACK)))[:, None]
+    squares = directions * directions
+    slack = fit.slack - (fit.rank / n_rows)[..., None] - squares.sum(axis=1)
+    products = directions * (errors * errors / np.maximum(slack, tuned.LEAST_SLACK))[:, None]
     # Slopes that a short group cannot fit bias the score of a cause that echoes the effect. So do
     # the plain columns, which take over where a group has no row left for instruments.
-    plain_share = (weight * unmix[:, 0, 0]) ** 2 * np.vecdot(plain[::width], plain[::width])
+    plain_share = (weight * unmix[:, 0, 0]) ** 2 * np.vecdot(plain[:, 0], plain[:, 0])
     unfitted = tuned.SLOPE_DOUBT * n_rows * fit.unfitted_slopes**2
     excess = (unfitted + plain_share * fit.terms.n_own) * endogeneity
     leading = slice(tuned.JOINT_CAUSES)
@@ -91,11 +92,11 @@ def panel_scores(fit: PanelFit, columns: Array, lags: Array, endogeneity: Array)
     found = Scores(
         scores,
         np.zeros(scores.shape),
-        products @ products.mT,
-        np.vecdot(errors, errors) / max(dof, 1),
-        np.array(max(dof, 1)),
-        np.array(n_rows),
-        *describe_directions(directions, lags),
+        products @ directions.mT,
+        np.vecdot(errors, errors) / dof,
+        np.asarray(dof),
+        n_rows,
+        *describe_directions(directions, lags, squares),
         np.array(0.0),
         excess,
     )
@@ -146,17 +147,18 @@ def group_parts(scored: PanelScores, scan: bool) -> list[Part]:
     Each direction is tested on its own. They share the level evenly or, with ``scan``, as 1 / lag².
     """
     fit, directions, runs = scored.fit, scored.directions, scored.fit.terms.runs
-    noise = runs.sums(fit.errors**2) / np.maximum(runs.sums(fit.slack), tuned.LEAST_SLACK)
+    errors, n_groups = fit.errors[..., None, :], fit.terms.n_groups
+    noise = runs.sums(errors**2) / np.maximum(runs.sums(fit.slack[..., None, :]), tuned.LEAST_SLACK)
     energy = directions * directions
     variances = np.maximum(
-        runs.sums(energy * (fit.errors * fit.weights) ** 2),
+        runs.sums(energy * (errors * fit.weights[..., None, :]) ** 2),
         tuned.LEAST_GROUP_VARIANCE * noise * runs.sums(energy),
     )
     seen = variances > 1e-9 * variances.mean(axis=-1, keepdims=True)
     # Summed over many groups, the least error in their variances would pass for a link.
-    tolerance = 1 + tuned.GROUP_TOLERANCE + tuned.SHORT_TOLERANCE * len(runs) / fit.pooled.dof
-    variances *= tolerance + tuned.FEEDBACK_TOLERANCE * scored.endogeneity[:, None, None]
-    squares = seen * runs.sums(directions * fit.errors) ** 2 / (variances + 1e-300)
+    tolerance = 1 + tuned.GROUP_TOLERANCE + tuned.SHORT_TOLERANCE * n_groups / fit.pooled.dof
+    variances *= (tolerance + tuned.FEEDBACK_TOLERANCE * scored.endogeneity)[:, None, None]
+    squares = seen * runs.sums(directions * errors) ** 2 / (variances + 1e-300)
     shares, counts = np.maximum(scored.lags, 1) ** (-2.0 * scan), np.maximum(seen.sum(axis=-1), 1)
     parts = []
     for values, dof in (

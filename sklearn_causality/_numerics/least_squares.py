@@ -1,6 +1,7 @@
 """Least squares through Cholesky factors, with columns that depend on earlier ones skipped."""
 
 from functools import lru_cache
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -136,6 +137,15 @@ def block_coordinates(weights: Array, blocks: Array) -> Array:
         last /= np.sqrt(np.vecdot(last, last) + 1e-300)[..., None]
         earlier -= np.vecdot(earlier, last)[..., None] * last
     return duals
+
+
+def stack_times(stack: Array, matrix: Array) -> Array:
+    """Return ``stack @ matrix``; as one large product, if all of the stack share the matrix."""
+    if matrix.ndim > 2:
+        return stack @ matrix
+    return (stack.reshape(prod(stack.shape[:-1]), len(matrix)) @ matrix).reshape(
+        *stack.shape[:-1], matrix.shape[1]
+    )
 
 
 def weighted_grams(columns: Array, weights: Array) -> Array:

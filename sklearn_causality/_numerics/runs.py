@@ -38,9 +38,12 @@ class Runs:
         """Give each row the value of its run."""
         return values.repeat(self.sizes, axis=-1)
 
-    def means(self, values: Array) -> Array:
-        """Return the mean of each row's run, in a form that broadcasts against the values."""
-        means = self.sums(values) / self.sizes
+    def means(self, values: Array, inside: Array | None = None) -> Array:
+        """Return the mean of each row's run, or of its rows ``inside``, ready to broadcast."""
+        if inside is None:
+            means = self.sums(values) / self.sizes
+        else:
+            means = self.sums(values * inside) / np.maximum(self.sums(1.0 * inside), 1)
         return means if len(self) == 1 else self.spread(means)
 
     def earlier(self, values: Array) -> Array:
@@ -49,6 +52,12 @@ class Runs:
         moved[..., 1:], moved[..., 0] = values[..., :-1], 0.0
         # Emptying the sum at each start keeps the rounding of one run out of the next.
         moved[..., self.starts[1:]] -= self.sums(values)[..., :-1]
+        return moved.cumsum(axis=-1, out=moved)
+
+    def later(self, values: Array) -> Array:
+        """Sum the later rows of each row's run."""
+        moved = -values
+        moved[..., self.starts] += self.sums(values)
         return moved.cumsum(axis=-1, out=moved)
 
     def net_of(self, column: Array, values: Array) -> Array:
@@ -78,22 +87,23 @@ class Runs:
                 yield runs, values[..., self.starts[runs, None] + np.arange(self.sizes[runs[0]])]
 
     def products(self, left: Array, right: Array) -> Array:
-        """Multiply two sets of columns within each run: [run, left column, right column]."""
-        products = np.empty((len(self), len(left), len(right)))
+        """Multiply two sets of columns within each run: [..., run, left column, right column]."""
+        stack = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
+        products = np.empty((*stack, len(self), left.shape[-2], right.shape[-2]))
         for (runs, one), (_, other) in zip(self.blocks(left), self.blocks(right), strict=True):
-            products[runs] = one.transpose(1, 0, 2) @ other.transpose(1, 2, 0)
+            products[..., runs, :, :] = one.swapaxes(-3, -2) @ other.swapaxes(-3, -2).mT
         return products
 
     def combine(self, weights: Array, columns: Array) -> Array:
-        """Mix columns with each run's own weights, [run, result, column]."""
-        mixed = np.empty((weights.shape[1], self.n_rows))
+        """Mix columns with each run's own weights, [..., run, result, column]."""
+        mixed = np.empty((*weights.shape[:-3], weights.shape[-2], self.n_rows))
         for (runs, block), (_, rows) in zip(
             self.blocks(columns), self.blocks(np.arange(self.n_rows)), strict=True
         ):
-            part = (weights[runs] @ block.transpose(1, 0, 2)).transpose(1, 0, 2)
+            part = (weights[..., runs, :, :] @ block.swapaxes(-3, -2)).swapaxes(-3, -2)
             if len(runs) == len(self):
                 return part.reshape(mixed.shape)
-            mixed[:, rows] = part
+            mixed[..., rows] = part
         return mixed
 
 
@@ -112,9 +122,7 @@ class Recursion(NamedTuple):
     def of(cls, runs: Runs, column: Array, later: bool) -> "Recursion":
         """Prepare to remove ``column``, as the earlier rows fit it or the ``later`` ones."""
         squares = column * column
-        seen = runs.earlier(squares)
-        if later:
-            seen = runs.spread(runs.sums(squares)) - seen - squares
+        seen = runs.later(squares) if later else runs.earlier(squares)
         seen = np.maximum(seen, 0) + _UNSEEN
         scale = (seen * (seen + squares)) ** -0.5
         return cls(runs, column, seen * scale, column * scale)
@@ -125,9 +133,9 @@ class Recursion(NamedTuple):
 
     def forward(self, values: Array) -> Array:
         """Return each row less its fit from the later ones."""
-        products = self.column * values
-        later = self.runs.spread(self.runs.sums(products)) - self.runs.earlier(products) - products
-        return self.own * values - self.other * later
+        fit = self.runs.later(self.column * values)
+        fit *= self.other
+        return np.subtract(self.own * values, fit, out=fit)
 
     def forward_transposed(self, values: Array) -> Array:
         """Return what, times any errors, equals ``values`` times their :meth:`forward` form."""

@@ -9,6 +9,7 @@ from sklearn_causality._numerics.least_squares import (
     grams_within,
     invert_lower,
     orthonormalise,
+    stack_times,
 )
 
 
@@ -54,7 +55,7 @@ class StackedFits:
         independent = np.einsum("sii->si", factors) ** 2 > floors
         unmix = np.array([invert_lower(factor) for factor in factors]) * independent[..., None]
 
-        basis = _times(unmix, predictors)
+        basis = stack_times(unmix, predictors)
         basis *= inside[:, None]
         errors = columns[..., width:, :] * inside[:, None]
         totals, explained = np.vecdot(errors, errors), basis @ errors.mT
@@ -65,10 +66,3 @@ class StackedFits:
         self.explained, self.errors = explained[:, 1:], errors.mT
         self.noise = np.vecdot(errors, errors) / self.dof[:, None]
         self.inexact = self.noise * self.dof[:, None] > LEAST_PIVOT * totals
-
-
-def _times(matrices: Array, columns: Array) -> Array:
-    """Multiply a stack of matrices by columns; one large product serves columns that they share."""
-    if columns.ndim > 2:
-        return matrices @ columns
-    return (matrices.reshape(-1, len(columns)) @ columns).reshape(*matrices.shape[:2], -1)

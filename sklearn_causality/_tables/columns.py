@@ -36,8 +36,10 @@ def gather(
     if out is None:
         out = np.empty((len(steps), len(sources)), order="F")
     rows = {lag: as_slice(steps - lag) for lag in {lag for _, lag in sources}}
+    own = {place: np.ascontiguousarray(values[:, place]) for place in dict(sources)}
     for column, (place, lag) in enumerate(sources):
-        out[:, column] = values[:, place][rows[lag]]
+        index = rows[lag]
+        out[:, column] = own[place][index] if isinstance(index, slice) else own[place].take(index)
     return out
 
 

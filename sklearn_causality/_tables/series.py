@@ -206,13 +206,10 @@ class SeriesSet:
         return replace(self, controls={**self.controls, "": marker})
 
     def between(self, start: int, stop: int) -> "SeriesSet":
-        """Keep a stretch of the rows of one recording."""
-        count = stop - start
-        timeline = Timeline(
-            np.arange(count), np.zeros(count, dtype=np.intp), [None], None, False, ()
-        )
-        controls = {name: values[start:stop] for name, values in self.controls.items()}
-        return replace(self, values=self.values[start:stop], controls=controls, timeline=timeline)
+        """Keep a stretch of the time steps."""
+        rows, timeline = self.timeline.between(start, stop)
+        controls = {name: values[rows] for name, values in self.controls.items()}
+        return replace(self, values=self.values[rows], controls=controls, timeline=timeline)
 
     def select(self, effect: int, given: list[int], causes: list[int]) -> "SeriesSet":
         """Give some of the series new roles."""

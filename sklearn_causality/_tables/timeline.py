@@ -74,6 +74,22 @@ class Timeline:
         """When each row happened, for what recordings share: its date, or its step of the trial."""
         return self.calendar[0] if self.shares_dates else self.place
 
+    @property
+    def clock(self) -> Array:
+        """Each row's time step. Recordings that share a date, or a place, share a step."""
+        return self.calendar[0] if self.grouped and self.times is not None else self.place
+
+    def between(self, start: int, stop: int) -> tuple[slice | Array, "Timeline"]:
+        """Return the rows of some time steps, and their own timeline."""
+        if not self.grouped:
+            steps = np.arange(stop - start)
+            return slice(start, stop), Timeline(steps, 0 * steps, [None], None, False, ())
+        rows = np.flatnonzero((self.clock >= start) & (self.clock < stop))
+        codes, group = np.unique(self.group[rows], return_inverse=True)
+        labels, times = [self.labels[code] for code in codes], self.times
+        times = None if times is None else times[rows]
+        return rows, Timeline(np.arange(len(rows)), group, labels, times, False, (), self.zone)
+
     def restore(self, values: Array) -> Array:
         """Put values that are in time order back in the table's order."""
         restored = np.empty_like(values)

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from sklearn_causality._inference.linear_windows import checked_windows
 from sklearn_causality._inference.result import UntestableError
 from sklearn_causality._inference.side_information import conditions_on_all
+from sklearn_causality._inference.windows import checked_windows
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.question import Causes
 from sklearn_causality._tables.series import SeriesSet
 from sklearn_causality._threads import one_blas_thread
+from sklearn_causality.analyses._network import CausalityNetwork
 from sklearn_causality.analyses._nodes import read_nodes
 from sklearn_causality.analyses._pairs import adjust_links, both_ways, given_the_present
 from sklearn_causality.analyses._parallel import Runner
@@ -36,7 +37,8 @@ class RolledNetworks(NamedTuple):
 def roll_networks(network: Any, windows: Windows, runner: Runner) -> RolledNetworks:
     """Fit a network in every window; one that falls in a gap of the data is NaN."""
     estimator, tester = split_test(network._pair_estimator())
-    scanned = None if tester.always_resample else _at_once(windows, network, estimator)
+    own_fit = type(network).fit is not CausalityNetwork.fit
+    scanned = None if tester.always_resample or own_fit else _at_once(windows, network, estimator)
     whole = np.zeros(len(windows.stops), dtype=bool)
     if scanned is not None:
         # A network needs all its pairs. One is fitted in any case, which checks the settings.
@@ -108,6 +110,8 @@ def _at_once(windows: Windows, network: Any, estimator: Any) -> Array | None:
             results[:, part] = found[0], np.exp(found[1])
     results[..., places, places] = np.nan
     results = results[:, :, nodes][..., nodes]
+    if np.isnan(results).all():
+        return None
     return both_ways(results) if lags.same_time else results
 
 

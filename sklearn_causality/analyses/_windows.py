@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from sklearn_causality._inference.linear_windows import checked_windows
 from sklearn_causality._inference.result import UntestableError
+from sklearn_causality._inference.windows import checked_windows
 from sklearn_causality._numerics.device import Array, row_slices
 from sklearn_causality._parameters import check_count
 from sklearn_causality._tables.empty_rows import TooFewRowsError
@@ -186,7 +186,7 @@ def _clock(table: Table, timeline: Timeline) -> tuple[Array, Array]:
     """Return each row's time step, and each step's date or label."""
     times = timeline.times
     if times is not None and timeline.grouped:
-        return timeline.calendar
+        return timeline.clock, timeline.calendar[1]
     if times is None and not timeline.grouped and table.index is not None:
         times = np.asarray(table.index)
     return timeline.place, np.arange(timeline.place.max() + 1) if times is None else times

@@ -28,8 +28,8 @@ from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.linear_fit import LinearFit, build_design
 from sklearn_causality._inference.linear_null import fit_of_question
 from sklearn_causality._inference.linear_test import block_scores
-from sklearn_causality._inference.linear_windows import checked_windows
 from sklearn_causality._inference.wald_test import log_pvalues, wald
+from sklearn_causality._inference.windows import checked_windows
 from sklearn_causality._tables.table import Table
 from sklearn_causality.datasets import make_eight_series, make_sparse_var, make_system
 from sklearn_causality.preprocessing import Difference
