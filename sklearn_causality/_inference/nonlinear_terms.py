@@ -4,7 +4,7 @@ One search serves the choice of lags, of side information and of the null model'
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,14 @@ from scipy import fft, special
 
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._numerics.device import Array, DeviceArray
-from sklearn_causality._numerics.least_squares import extend_basis, residuals, sum_of_squares
+from sklearn_causality._numerics.least_squares import (
+    extend_basis,
+    residuals,
+    sum_of_squares,
+)
+
+# The finest curve has eight of these cells to each half wave.
+_MOST_CELLS = 256
 
 
 class Term(NamedTuple):
@@ -55,8 +62,17 @@ class Screen:
         return np.ascontiguousarray(np.clip(self.points, -tuned.CLIP, tuned.CLIP).T)
 
     @cached_property
+    def _sizes(self) -> Array:
+        return sum_of_squares(self.points)
+
+    @cached_property
     def _squares(self) -> Array:
         return self._clipped**2
+
+    @cached_property
+    def _centred_squares(self) -> tuple[Array, Array]:
+        centred = self._squares - self._squares.mean(axis=1, keepdims=True)
+        return centred, centred**2
 
     @cached_property
     def _order(self) -> Array:
@@ -123,19 +139,19 @@ class Screen:
 
     def _linear(self, errors: Array, cost: Array, basis: Array) -> list[tuple[float, Term]]:
         # Neighbouring lags are so alike that only their variance net of the basis will do.
-        net = basis @ (basis.T @ self.points)
-        scores = errors @ np.subtract(self.points, net, out=net)
-        plain, robust = np.array([np.ones(len(errors)), errors**2]) @ np.square(net, out=net)
-        margin = _margin(scores, plain, robust, cost + 1)
-        return [(margin[best], Term("linear", (best,))) for best in _best(margin)]
+        products = np.column_stack([basis, errors]).T @ self.points
+        plain = self._sizes - sum_of_squares(products[:-1])
+        # Few columns pass even with the classical variance, and only those need the robust one.
+        near = np.flatnonzero(_margin(products[-1], plain, plain, cost + 1) > 0)
+        net = residuals(basis, self.points[:, near])
+        margin = _margin(errors @ net, sum_of_squares(net), errors**2 @ net**2, cost[near] + 1)
+        return [(margin[best], Term("linear", (int(near[best]),))) for best in _best(margin)]
 
     def _products(self, errors: Array, cost: Array, in_use: list[int]) -> list[tuple[float, Term]]:
         values, squares, weights = self._clipped, self._squares, errors**2
         n_rows, n_columns = len(errors), len(values)
-        centred = squares - squares.mean(axis=1, keepdims=True)
-        margin = _margin(
-            centred @ errors, sum_of_squares(centred.T), centred**2 @ weights, cost + 1
-        )
+        centred, fourth = self._centred_squares
+        margin = _margin(centred @ errors, fourth.sum(axis=1), fourth @ weights, cost + 1)
         found = [(margin[best], Term("product", (best, best))) for best in _best(margin)]
 
         plausible = np.flatnonzero(cost <= cost.min() + 1e-9).tolist()
@@ -168,19 +184,25 @@ class Screen:
         )
         if not len(sizes):
             return []
-        ordered = np.clip(errors, -tuned.CLIP, tuned.CLIP)[self._order]
-        n_cells = min(len(errors), 256)
-        edges = np.arange(n_cells) * len(errors) // n_cells
-        cells = np.add.reduceat(ordered, edges, axis=1) / np.sqrt(
-            np.diff(edges, append=len(errors))
-        )
-        waves = fft.dct(cells, norm="ortho", axis=1)[:, 1 : sizes[-1] + 1]
+        ordered = np.clip(errors, -tuned.CLIP, tuned.CLIP).take(self._order)
+        edges, cosines = _cosines(len(errors), sizes[-1])
+        cells = ordered if len(edges) == len(errors) else np.add.reduceat(ordered, edges, axis=1)
+        waves = cells @ cosines
         gains = np.cumsum(waves**2, axis=1)[:, sizes - 1]
         margin = _evidence(gains, sizes) - cost[:, None] - 2 - np.arange(len(sizes))
         return [
             (margin.flat[best], self.curve(*divmod(best, len(sizes))))
             for best in _best(margin.ravel())
         ]
+
+
+@lru_cache(8)
+def _cosines(n_rows: int, count: int) -> tuple[Array, Array]:
+    """Cut rows into cells; return their starts, and what makes cosine scores of their sums."""
+    n_cells = min(n_rows, _MOST_CELLS)
+    edges = np.arange(n_cells) * n_rows // n_cells
+    waves = fft.dct(np.eye(n_cells), norm="ortho", axis=1)[:, 1 : count + 1]
+    return edges, waves / np.sqrt(np.diff(edges, append=n_rows))[:, None]
 
 
 def _evidence(chi_square: Array, dof: Any) -> Array:

@@ -8,6 +8,7 @@ averaged over several kinds and strengths of link, so nothing is tuned on the ca
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -72,6 +73,7 @@ class RunSums(NamedTuple):
     lag: int | None = None
 
 
+@lru_cache(1)
 def random_signs(n_rows: int) -> Array:
     """Return a fixed column of random signs."""
     return 2.0 * np.random.default_rng(0).integers(2, size=(n_rows, 1)) - 1
@@ -86,8 +88,8 @@ def sums_of(null: NullModel, links: list[Link], run: int, device: Device) -> Ite
         for shape, weight in enumerate(null.aspect.weights):
             yield RunSums(
                 observed[shape, part],
-                runs[:, shape, part],
-                runs[:, -1, part],
+                runs[shape, :, part],
+                runs[-1, :, part],
                 noise[shape],
                 energy[part].sum(),
                 link.weight * weight,
@@ -104,15 +106,15 @@ def score_test(links: Iterable[RunSums], inflation: float) -> ScoreTest:
         classical = extra / (extra + len(link.runs))
         robust = link.runs.T @ link.runs
         plain = link.plain.T @ link.plain
-        plain *= np.trace(robust) / (np.trace(plain) + 1e-300)
-        variances, directions = np.linalg.eigh((1 - classical) * robust + classical * plain)
+        matched = classical * robust.trace() / (plain.trace() + 1e-300)
+        variances, directions = np.linalg.eigh((1 - classical) * robust + matched * plain)
         total = variances.sum()
         # What the null model explains entirely is rounding, not a direction to test.
         if total <= 1e-14 * link.energy * link.noise:
             continue
         kept = variances > tuned.LEAST_DIRECTION * total / np.sqrt(len(variances))
         whiten = directions[:, kept] / np.sqrt(variances[kept])
-        least = tuned.LEAST_VARIANCE_SHARE * link.noise * sum_of_squares(link.plain @ whiten)
+        least = tuned.LEAST_VARIANCE_SHARE * link.noise * np.sum(plain @ whiten * whiten, axis=0)
         contributions.append(link.runs @ whiten)
         least /= np.maximum(sum_of_squares(contributions[-1]), 1e-300)
         scores.append(link.totals @ whiten / np.sqrt(np.maximum(least, inflation)))
@@ -147,7 +149,7 @@ def _run_sums(
     """Multiply features, net of the null basis, by errors.
 
     Returns the totals [shape, feature], the sums over runs of rows with leverage made up for
-    [run, shape, feature], each feature's raw sum of squares, and each link's number of features.
+    [shape, run, feature], each feature's raw sum of squares, and each link's number of features.
     The sums have one more shape, random signs, which gives the variances that errors of constant
     size would.
     """
@@ -168,17 +170,13 @@ def _run_sums(
         slack = xp.clip(1 - xp.vecdot(basis, basis), min=1e-3)
         shaped = xp.concat([errors / xp.sqrt(slack)[:, None], device.put(signs[part])], axis=1)
         length = min(run, part.stop - part.start)
-        by_run = xp.reshape(shaped, (-1, length, n_shapes + 1))
-        sums.append(
-            [
-                to_host(
-                    xp.permute_dims(xp.reshape(m, (m.shape[0], -1, length)), (1, 0, 2)) @ by_run
-                )
-                for m in (features, basis.T)
-            ]
-        )
+        by_run = xp.matrix_transpose(xp.reshape(shaped, (-1, length, n_shapes + 1)))
+        sums.append([by_run @ xp.reshape(m, (-1, length, m.shape[1])) for m in (features.T, basis)])
     raw, with_basis = (
-        np.concatenate(parts).transpose(0, 2, 1) for parts in zip(*sums, strict=True)
+        xp.permute_dims(xp.concat(parts) if len(parts) > 1 else parts[0], (1, 0, 2))
+        for parts in zip(*sums, strict=True)
     )
-    explained = with_basis.reshape(-1, n_basis) @ to_host(overlap).T
-    return to_host(totals).T, raw - explained.reshape(raw.shape), sum_of_squares(raw[:, -1]), widths
+    energy = to_host(xp.sum(raw[-1, ...] ** 2, axis=0))
+    net = with_basis @ -overlap.T
+    net += raw
+    return to_host(totals).T, to_host(net), energy, widths

@@ -99,15 +99,19 @@ class SideSearch:
             return [place for place in ranked if place not in (effect, cause)][:room]
 
         usual, chosen = strongest(needed.columns, -1), []
-        explained, taken = _nearly_explained(series, [effect, *usual]), {*owners[needed.columns]}
+        explained, taken = (
+            _nearly_explained(series, [effect, *usual]),
+            {*owners[needed.columns].tolist()},
+        )
         wide = len(series.names) > _MOST_SEARCHED_SERIES and isinstance(request, OpenLags)
+        in_order, bayes = sorted(usual), evidence.tolist()
         for cause in causes:
-            given = usual
+            given = in_order
             if cause in taken or explained[cause]:
                 given = strongest((screened(cause) if cause in taken else needed).columns, cause)
-                given = _without_identity(series, effect, given, cause)
+                given = sorted(_without_identity(series, effect, given, cause))
             minor = wide and cause not in taken and cause not in usual
-            chosen.append(SideInformation(sorted(given), float(evidence[cause]), lags, minor))
+            chosen.append(SideInformation(given, bayes[cause], lags, minor))
         return chosen
 
     def _past(self, places: list[int], effect: int) -> ScreenedPast | None:

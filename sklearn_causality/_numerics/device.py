@@ -6,6 +6,7 @@ matrices that they give are factorised on the host, where LAPACK has the routine
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -17,6 +18,7 @@ DeviceArray = Any
 
 # On a CPU, blocks that stay in the cache beat larger ones.
 _HOST_BLOCK_BYTES = 2**22
+_namespace = cache(import_module)
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Device:
     @property
     def xp(self) -> Any:
         """The array API namespace. Held by name, because a module cannot be pickled."""
-        return import_module(self.library)
+        return _namespace(self.library)
 
     def put(self, array: Array) -> DeviceArray:
         """Move an array to the device."""

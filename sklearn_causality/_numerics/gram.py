@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 from scipy.spatial.distance import pdist
 
 from sklearn_causality._numerics.device import (
@@ -142,7 +142,8 @@ def factor_gram(
 ) -> GramFactor:
     """Factor the Gram matrix until its diagonal is off by ``tolerance`` on average."""
     pool = subsample(len(points), max(n_pooled, 2 * max_rank))
-    rows, columns = _lift(points[pool], gamma, 0), _lift(points[pool], gamma, 1).T
+    rows = _lift(points[pool], gamma, 0)
+    columns = rows.T[[*range(points.shape[1]), -1, -2]]
     max_rank, tolerance = min(max_rank, len(pool)), max(tolerance, 1e-13)
     if max_rank == len(points) <= _DENSE_ROWS:
         # So small a matrix is quickest factored whole.
@@ -154,24 +155,29 @@ def factor_gram(
     factor = np.empty((max_rank, len(pool)))
     left = np.ones(len(pool))
     pivots = np.empty(0, dtype=np.intp)
-    while len(pivots) < max_rank and left.mean() > tolerance:
+    while len(pivots) < max_rank and (mass := left.cumsum())[-1] > tolerance * len(pool):
         rank = len(pivots)
         # Proposals in proportion to what is left favour the bulk of the data, where taking the
         # largest would spend the rank on outliers.
         count = min(max(24 * points.shape[1], rank), _PIVOTS_AT_ONCE)
-        mass = np.cumsum(left)
         proposed = np.unique(np.searchsorted(mass, (np.arange(count) + 0.382) / count * mass[-1]))
         known = factor[:rank, proposed]
         block = _exponential(rows[proposed] @ columns[:, proposed]) - known.T @ known
         np.fill_diagonal(block, left[proposed])
         # Small pivots wait for a later round, which keeps the triangle well conditioned.
-        triangle, order, accepted, _ = lapack.dpstrf(block, lower=True, tol=0.03 * left.mean())
+        triangle, order, accepted, _ = lapack.dpstrf(
+            block, lower=True, tol=0.03 * mass[-1] / len(pool)
+        )
         accepted = min(accepted, max_rank - rank)
         chosen = order[:accepted] - 1
         remainder = _exponential(rows[proposed[chosen]] @ columns)
-        remainder -= known[:, chosen].T @ factor[:rank]
-        added = factor[rank : rank + accepted]
-        np.matmul(invert_lower(np.tril(triangle[:accepted, :accepted])), remainder, out=added)
+        if rank:
+            remainder -= known[:, chosen].T @ factor[:rank]
+        inverse = lapack.dtrtri(triangle[:accepted, :accepted], lower=True)[0]
+        added = blas.dtrmm(
+            1.0, inverse, remainder.T, side=1, lower=True, trans_a=True, overwrite_b=True
+        ).T
+        factor[rank : rank + accepted] = added
         pivots = np.append(pivots, proposed[chosen])
         left = np.maximum(left - np.einsum("ij,ij->j", added, added), 0.0)
         left[pivots] = 0.0

@@ -5,13 +5,15 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from sklearn_causality._numerics.device import Array
 
 # A column that keeps less than this share of its sum of squares is taken as explained. It lies
 # above the rounding of single-precision data, whose rescaled copies must count as duplicates.
 NEGLIGIBLE = 1e-12
+# Beyond this size, OpenBLAS multiplies triangles twice as fast as it inverts them.
+_SMALL_TRIANGLE = 64
 
 
 def independent_cholesky(gram: Array, floor: Array | None = None) -> tuple[Array, Array]:
@@ -37,16 +39,32 @@ def independent_cholesky(gram: Array, floor: Array | None = None) -> tuple[Array
 
 
 def invert_lower(factor: Array) -> Array:
-    """Invert a lower triangular matrix."""
-    return lapack.dtrtri(factor, lower=True)[0] if len(factor) else factor
+    """Invert a lower triangular matrix, which has zeros above its diagonal."""
+    if len(factor) <= _SMALL_TRIANGLE:
+        return lapack.dtrtri(factor, lower=True)[0] if len(factor) else factor
+    half, inverse = len(factor) // 2, np.zeros_like(factor, order="F")
+    inverse[:half, :half] = first = invert_lower(factor[:half, :half])
+    inverse[half:, half:] = second = invert_lower(factor[half:, half:])
+    corner = blas.dtrmm(-1.0, first, factor[half:, :half], side=1, lower=True)
+    inverse[half:, :half] = blas.dtrmm(1.0, second, corner, lower=True, overwrite_b=True)
+    return inverse
+
+
+def inverse_triangle(factor: Array) -> Array:
+    """Return the lower triangle of a matrix's inverse, from its lower Cholesky factor."""
+    return lapack.dlauum(invert_lower(factor), lower=True, overwrite_c=True)[0]
+
+
+def shifted_factor(gram: Array, shift: float) -> Array:
+    """Factor a Gram matrix plus ``shift`` times the identity; it is overwritten."""
+    # Rounding can leave a Gram matrix slightly indefinite.
+    gram.flat[:: len(gram) + 1] += max(shift, 1e-14 * np.trace(gram))
+    return lapack.dpotrf(gram.T, lower=True, overwrite_a=True)[0]
 
 
 def shifted_inverse(gram: Array, shift: float) -> Array:
-    """Return the inverse of a Gram matrix plus ``shift`` times the identity; it is overwritten."""
-    # Rounding can leave a Gram matrix slightly indefinite.
-    gram.flat[:: len(gram) + 1] += max(shift, 1e-14 * np.trace(gram))
-    factor = lapack.dpotrf(gram.T, lower=True, overwrite_a=True)[0]
-    lower = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+    """Invert the same."""
+    lower = inverse_triangle(shifted_factor(gram, shift))
     inverse = lower + lower.T
     inverse.flat[:: len(gram) + 1] /= 2
     return inverse

@@ -5,11 +5,12 @@ widths at once by marginal likelihood (automatic relevance determination) finds 
 """
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 from scipy.optimize import minimize
 
 from sklearn_causality._numerics.device import Array, subsample
 from sklearn_causality._numerics.gram import gaussian
+from sklearn_causality._numerics.least_squares import inverse_triangle
 
 _MOST_ROWS, _MOST_EVALUATIONS = 400, 20
 # The root of gamma times the columns, at first. From a wider kernel, flows end in a worse optimum.
@@ -40,7 +41,7 @@ class Relevance:
         self._best = _optimum(points, target)
         self.used = self._best[:-1] > 0
         self._least, _, factor, dual = _loss(self._best, points, target)
-        self.error = float(np.mean((dual / lapack.dpotri(factor, lower=True)[0].diagonal()) ** 2))
+        self.error = float(np.mean((dual / inverse_triangle(factor).diagonal()) ** 2))
         for series in np.unique(owners[self.used]):
             without = _loss(self._best * np.append(owners != series, True), points, target)[0]
             # BIC's charge for a width that was tuned on these rows.
@@ -75,7 +76,8 @@ def _loss(parameters: Array, points: Array, target: Array) -> tuple[float, Array
     """Return minus the log marginal likelihood, with the signal's variance profiled out."""
     scaled = points * (_UNIT * parameters[:-1])
     gram = gaussian(scaled, scaled, 1.0)
-    factor = lapack.dpotrf(gram + np.exp(parameters[-1]) * np.eye(len(gram)), lower=True)[0]
+    np.fill_diagonal(gram, 1 + np.exp(parameters[-1]))
+    factor = lapack.dpotrf(gram.T, lower=True)[0]
     dual = lapack.dpotrs(factor, target, lower=True)[0]
     loss = len(target) / 2 * np.log(target @ dual) + np.log(factor.diagonal()).sum()
     return float(loss), gram, factor, dual
@@ -83,9 +85,12 @@ def _loss(parameters: Array, points: Array, target: Array) -> tuple[float, Array
 
 def _loss_and_gradient(parameters: Array, points: Array, target: Array) -> tuple[float, Array]:
     loss, gram, factor, dual = _loss(parameters, points, target)
-    lower = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
-    slope = (lower + np.tril(lower, -1).T - np.outer(dual, dual * len(dual) / (target @ dual))) / 2
-    weighted = slope * gram
-    distances = 2 * (weighted.sum(axis=1) @ points**2 - np.sum(weighted @ points * points, axis=0))
-    by_width = -2 * _UNIT**2 * parameters[:-1] * distances
-    return loss, np.append(by_width, np.trace(slope) * np.exp(parameters[-1]))
+    # Twice the loss's slope in each cell of the lower triangle; the upper one stays 0.
+    slope = blas.dsyr(
+        -len(dual) / (target @ dual), dual, lower=True, a=inverse_triangle(factor), overwrite_a=True
+    )
+    by_noise = np.trace(slope) / 2 * np.exp(parameters[-1])
+    slope *= gram.T
+    sums = slope.sum(axis=0) + slope.sum(axis=1)
+    distances = sums @ points**2 - 2 * np.sum(slope @ points * points, axis=0)
+    return loss, np.append(-2 * _UNIT**2 * parameters[:-1] * distances, by_noise)

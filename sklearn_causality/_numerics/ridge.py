@@ -15,7 +15,7 @@ from sklearn_causality._numerics.gram import (
     thin_factor,
     whole_gram,
 )
-from sklearn_causality._numerics.least_squares import shifted_inverse
+from sklearn_causality._numerics.least_squares import invert_lower, shifted_factor
 
 Folds = list[tuple[Array, Array]]
 
@@ -125,12 +125,9 @@ def _whole_fit(
     points: Array, target: Array, alpha: float, gamma: float, folds: Folds
 ) -> RidgeSearch:
     """Fit all rows once. A fold's errors follow from its block of the inverse."""
-    inverse = shifted_inverse(whole_gram(points, gamma), alpha)
-    dual = inverse @ target
-    left_out = [
-        lapack.dposv(inverse.take(test, axis=0).take(test, axis=1), dual[test])[1]
-        for _, test in folds
-    ]
+    root = invert_lower(shifted_factor(whole_gram(points, gamma), alpha)).T
+    dual = root @ (target @ root)
+    left_out = [lapack.dposv((own := root[test]) @ own.T, dual[test])[1] for _, test in folds]
     errors = np.array([[[each @ each / len(each) for each in left_out]]])
     return RidgeSearch(errors, alpha**2 * float(dual @ dual) / len(dual), points, dual)
 

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import abstractmethod
-from functools import partial
+from functools import lru_cache, partial
 from numbers import Integral
 from typing import Any
 
@@ -171,6 +171,11 @@ def _names_in_link(link: str, layout: Layout) -> dict[str, Any]:
     return {"_causes": causes_by_place, "_effect": rest.partition(", given ")[0]}
 
 
+@lru_cache(1)
+def _random_folds(count: int, n_rows: int, seed: int) -> Folds:
+    return list(KFold(count, shuffle=True, random_state=seed).split(np.empty(n_rows)))
+
+
 def split_rows(cv: Any, rows: LaggedRows, seed: int) -> Folds:
     """Split lagged rows: by randomised k-fold for an int, or with any splitter."""
     if isinstance(cv, Integral):
@@ -179,7 +184,7 @@ def split_rows(cv: Any, rows: LaggedRows, seed: int) -> Folds:
                 f"Too few rows: cv={cv} needs at least {cv} complete rows, but there are "
                 f"{len(rows)}. Use more rows or fewer folds."
             )
-        return list(KFold(cv, shuffle=True, random_state=seed).split(rows.effect))
+        return _random_folds(int(cv), len(rows), seed)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
         return list(check_cv(cv).split(rows.restricted, rows.effect, rows.group))
