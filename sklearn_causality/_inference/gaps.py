@@ -27,9 +27,10 @@ def gaps_are_costly(checked: CheckedSeries, effect: int, sources: list[Source]) 
         return False
     complete, bridged = checked.observed[:, effect].copy(), checked.observed[:, effect].copy()
     known = ~np.isnan(checked.near)
-    for place, lag in sources:
-        complete &= np.roll(checked.observed[:, place], lag)
-        bridged &= np.roll(known[:, place], lag)
+    places, lags = np.array(sources).T
+    for lag in np.unique(lags):
+        complete &= np.roll(checked.observed[:, places[lags == lag]].all(axis=1), lag)
+        bridged &= np.roll(known[:, places[lags == lag]].all(axis=1), lag)
     return bool(complete.sum() < (1 - tuned.AFFORDABLE_LOSS) * bridged.sum())
 
 

@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from sklearn_causality._inference import constants as tuned
-from sklearn_causality._inference.panel_search import Regression, all_but
+from sklearn_causality._inference.panel_search import Regression
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.least_squares import stack_times
 
@@ -36,29 +36,46 @@ class PanelFit:
         if n_fixed:
             self._moved = np.concatenate([pooled.net[..., :n_fixed, :], self._moved], axis=-2)
         self._products = self._moved @ pooled.net.mT
-        self._solve(pooled, varying)
+        self._solve(pooled, varying, self._inverse_of(pooled))
 
-    def _solve(self, pooled: Regression, varying: Array) -> None:
-        self.pooled, self.varying, self.rank, unmix = pooled, varying, pooled.rank, pooled.weights
-        # The ridge gives up a direction for which the instruments say nothing.
+    def _inverse_of(self, pooled: Regression) -> Array:
+        """Invert the products of the instruments with the predictors in use."""
+        unmix = pooled.weights
         square = unmix.mT @ self._products[..., :-1] @ unmix
-        inverse = np.linalg.solve(square.mT @ square + 1e-14 * np.eye(unmix.shape[-1]), square.mT)
-        self._inverse = unmix @ inverse @ unmix.mT
+        # The ridge gives up a direction for which the instruments say nothing.
+        ridge = 1e-14 * np.eye(unmix.shape[-1])
+        return unmix @ np.linalg.solve(square.mT @ square + ridge, square.mT) @ unmix.mT
+
+    def _solve(self, pooled: Regression, varying: Array, inverse: Array) -> None:
+        self.pooled, self.varying, self.rank, self._inverse = pooled, varying, pooled.rank, inverse
         # Least squares overfits the groups' terms by a bounded amount. The instruments of a random
         # walk are weak, so their step away from it is trusted only that far.
-        step = (pooled.contrast[..., None, :] @ self._products.mT) @ unmix @ inverse.mT
+        step = pooled.contrast[..., None, :] @ self._products.mT @ inverse.mT
+        step = stack_times(step, self._net)
         most = tuned.OVERFIT_ROWS * self.terms.n_own * pooled.noise[..., None]
         step *= np.minimum(np.sqrt(most / (np.vecdot(step, step) + 1e-300)), 1)[..., None]
         count = min(max(int(self.terms.length) // tuned.ROWS_PER_COLUMN, 1), tuned.MOST_OWN_SLOPES)
         self._fit_slopes(pooled.within[..., varying[..., :count], :])
-        errors = pooled.errors[..., None, :] - stack_times(step @ unmix.mT, self._net)
-        self.errors = self._net_of_slopes(errors)[..., 0, :]
+        self.errors = self._net_of_slopes(pooled.errors[..., None, :] - step)[..., 0, :]
         self.weights = np.maximum(self.slack, tuned.LEAST_SLACK) ** -0.5
 
     def without(self, columns: Array) -> "PanelFit":
-        """Fit again from the same products, without some predictors or each row of some."""
-        smaller = copy(self)
-        smaller._solve(self.pooled.without(columns), all_but(self.varying, columns))
+        """Fit again without some predictors, from the same products."""
+        smaller, pooled = copy(self), self.pooled.without(columns)
+        smaller._solve(
+            pooled, self.varying[~np.isin(self.varying, columns)], self._inverse_of(pooled)
+        )
+        return smaller
+
+    def without_each(self, blocks: Array) -> "PanelFit":
+        """Drop each block of predictors in turn, along a first axis. None may depend on others."""
+        # A part of a matrix has as its inverse a Schur complement in the inverse of the whole.
+        smaller, whole = copy(self), self._inverse
+        corners = np.linalg.pinv(whole[blocks[:, :, None], blocks[:, None]])
+        inverse = whole - whole.T[blocks].mT @ corners @ whole[blocks]
+        kept = (self.varying[:, None] != blocks[:, None]).all(axis=-1)
+        varying = np.broadcast_to(self.varying, kept.shape)[kept].reshape(len(blocks), -1)
+        smaller._solve(self.pooled.without_each(blocks), varying, inverse)
         return smaller
 
     def with_predictors(self, columns: Array) -> "PanelFit":

@@ -91,9 +91,11 @@ def inner_logs(null: PanelNull, owners: Array) -> Array:
     """Return the log p-values of some of a model's own series, each given all the others."""
     design, lags, shares = null.design, null.lags, np.array([null.endogeneity])
     blocks, count = own_blocks(design, owners, lags.for_test())
-    tested, logs = np.array(lags.for_test().cause), np.empty(len(owners))
+    tested, logs = np.array(lags.for_test().cause), np.full(len(owners), np.nan)
+    if not null.fit.pooled.weights[design.n_fixed :].any(axis=1).all():
+        return logs
     for part in row_slices(len(owners), _causes_at_once(null, count)):
-        fit, columns = null.fit.without(blocks[part]), design.matrix.T[blocks[part, :count]]
+        fit, columns = null.fit.without_each(blocks[part]), design.matrix.T[blocks[part, :count]]
         logs[part] = panel_logs(fit, columns, tested, shares, lags.scan)
     return logs
 

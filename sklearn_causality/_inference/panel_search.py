@@ -9,7 +9,12 @@ from scipy.sparse import csr_array
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.panel_terms import Factor, PanelTerms
 from sklearn_causality._numerics.device import Array
-from sklearn_causality._numerics.least_squares import NEGLIGIBLE, stack_times, whitener
+from sklearn_causality._numerics.least_squares import (
+    NEGLIGIBLE,
+    block_coordinates,
+    stack_times,
+    whitener,
+)
 
 # Power iterations for a factor that may not be there, and rounds of refining one that is.
 _POWER_STEPS, _REFINEMENTS = 10, 2
@@ -31,7 +36,7 @@ class Gain(NamedTuple):
 class Regression:
     """The last of some columns, [column, row], on the others, net of a panel's terms.
 
-    Where the terms or ``used`` have a first axis of sets, so have the results.
+    Where the terms are those of many windows, the results have a first axis that counts them.
 
     Attributes
     ----------
@@ -60,7 +65,10 @@ class Regression:
 
     def _solve(self, used: Array) -> None:
         self.weights, self.used = _whiteners(self.gram, self.floor, used), used
-        self.rank = self.weights.any(axis=-2).sum(axis=-1)
+        self._fit(self.weights.any(axis=-2).sum(axis=-1))
+
+    def _fit(self, rank: Array) -> None:
+        self.rank = rank
         self.dof = np.maximum(self.terms.slack.sum(axis=-1) - self.rank, 1.0)
         slopes = (self.gram[..., -1:, :-1] @ self.weights) @ self.weights.mT
         contrast = np.concatenate([-slopes, np.ones_like(slopes[..., :1])], axis=-1)
@@ -68,9 +76,16 @@ class Regression:
         self.noise = np.vecdot(self.errors, self.errors) / self.dof + NEGLIGIBLE**2
 
     def without(self, columns: Array) -> "Regression":
-        """Fit again from the same products, without some predictors or each row of some."""
+        """Fit again without some predictors, from the same products."""
         smaller = copy(self)
-        smaller._solve(all_but(np.arange(self.floor.shape[-1]), columns))
+        smaller._solve(np.delete(np.arange(self.floor.shape[-1]), columns))
+        return smaller
+
+    def without_each(self, blocks: Array) -> "Regression":
+        """Drop each block of predictors in turn, along a first axis. None may depend on others."""
+        smaller, spans = copy(self), block_coordinates(self.weights, blocks)
+        smaller.weights = self.weights - (spans @ self.weights.T).mT @ spans
+        smaller._fit(np.full(len(blocks), self.rank - blocks.shape[1]))
         return smaller
 
     @property
@@ -101,27 +116,16 @@ class Regression:
         return Regression(terms, self.columns, self.used)
 
 
-def all_but(columns: Array, dropped: Array) -> Array:
-    """Keep the columns that are not dropped, for each row of ``dropped`` if it has several."""
-    kept = (columns[:, None] != dropped[..., None, :]).all(axis=-1)
-    return np.broadcast_to(columns, kept.shape)[kept].reshape(*kept.shape[:-1], -1)
-
-
 def _whiteners(grams: Array, floors: Array, used: Array) -> Array:
     """Whiten the ``used`` columns; in a stack, with zeros for those that depend on others."""
-    if grams.ndim == 2 and used.ndim == 1:
+    if grams.ndim == 2:
         kept = whitener(grams[used][:, used], floors[used])[1]
         weights = np.zeros((len(floors), kept.shape[1]))
         weights[used] = kept
         return weights
-    count = len(grams) if grams.ndim > 2 else len(used)
-    weights = np.zeros((count, floors.shape[-1], used.shape[-1]))
-    for at, padded in enumerate(weights):
-        own = (
-            _whiteners(grams[at], floors[at], used)
-            if grams.ndim > 2
-            else _whiteners(grams, floors, used[at])
-        )
+    weights = np.zeros((*floors.shape, len(used)))
+    for padded, gram, floor in zip(weights, grams, floors, strict=True):
+        own = _whiteners(gram, floor, used)
         padded[:, : own.shape[1]] = own
     return weights
 
