@@ -38,7 +38,7 @@ from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.groups import lagged_view
 from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags, OpenLags
-from sklearn_causality._tables.question import Causes
+from sklearn_causality._tables.question import Causes, Source
 from sklearn_causality._tables.series import SeriesSet
 
 # The cells of the models that wait for others of their shape.
@@ -120,6 +120,8 @@ class SharedNulls:
         first = 0
         for effect, given, causes in self.questions:
             alone = len(causes) == 1 and not self.is_whitened(causes[0], request)
+            # An inner cause's present would be side information for the others.
+            alone &= not request.same_time or (self.series.names[causes[0]], 0) in request.pinned
             members, slots = models.setdefault((effect, *sorted(given + causes * alone)), ([], []))
             members += causes
             slots += range(first, first := first + len(causes))
@@ -166,14 +168,9 @@ class SharedNulls:
         """Fit the measure's restricted models."""
         for shared, lags in planned:
             series, null = self.series.part(shared.places), LinearNull(lags.restricted)
-            if series.has_gaps and len(lags.cause) < null.order and not lags.same_time:
-                # Where lags are left out, each cause has rows of its own between the gaps.
-                shared = shared.only(~shared.inner)
+            shared, sources = measured(shared, Roles.of(series, lags), lags, series.has_gaps)
             if len(shared.causes):
-                checked, sources = (
-                    CheckedSeries.of(series),
-                    Roles.of(series, lags).sources(lags, null.order),
-                )
+                checked = CheckedSeries.of(series)
                 with suppress(TooFewRowsError):
                     yield Model(
                         shared, lags, LinearFit(checked, build_design(checked, null, 0, sources))
@@ -193,6 +190,19 @@ class SharedNulls:
         """Mark the causes that clearly predict the errors from beyond ``order``."""
         charge = 2 * np.log(evidence.shape[1]) + surcharge(len(self.series.names))
         return (evidence[:, order:] > charge + tuned.CLEAR_LAG_CHARGE).any(axis=1)
+
+
+def measured(
+    shared: Shared, roles: Roles, lags: Lags, has_gaps: bool
+) -> tuple[Shared, list[Source]]:
+    """Return the causes that one model can measure, and its sources."""
+    sources = roles.sources(lags, lags.restricted)
+    if not has_gaps or len(lags.cause) == lags.restricted or lags.same_time:
+        return shared, sources
+    # Where lags are left out, each cause has rows of its own between the gaps.
+    if len(shared.causes) > 1 or not shared.inner.any():
+        return shared.only(~shared.inner), sources
+    return shared, [(at, lag) for at, lag in sources if at != shared.owners[0] or lag in lags.cause]
 
 
 def score_inner(fits: Fits, lags: Lags, owners: Array) -> Array:

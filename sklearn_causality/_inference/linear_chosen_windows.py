@@ -7,6 +7,7 @@ then serve until a small share of the rows is new.
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from sklearn_causality._inference.linear_causes import (
     Work,
     known_first,
     measure_inner,
+    measured,
     score_inner,
 )
 from sklearn_causality._inference.linear_fit import LinearNull, build_design
@@ -33,7 +35,7 @@ from sklearn_causality._inference.windows import (
 from sklearn_causality._numerics.device import Array, row_slices
 from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags, OpenLags
-from sklearn_causality._tables.question import Causes
+from sklearn_causality._tables.question import Causes, Source
 from sklearn_causality._tables.series import SeriesSet
 
 # The cells of the windows' bases, and of their pairs' small matrices, that are held at once.
@@ -66,6 +68,13 @@ def chosen_networks(
         ).T
         found[:, windows[:, None], causes, effects] = served.results(request)[:2]
     return found
+
+
+class _Model(NamedTuple):
+    shared: Shared
+    lags: Lags
+    null: LinearNull
+    sources: list[Source]
 
 
 @dataclass(frozen=True)
@@ -105,27 +114,22 @@ class _Served:
             tested = shared.only(
                 np.array([not nulls.is_whitened(at, request) for at in shared.causes], bool)
             )
+            span = self.blocks.checked.series.select(shared.places[0], shared.places[1:], [])
+            roles = Roles(span.names, list(span.conditions), [])
             for null, part in as_shifts_leave(fit.design.null, windows, self.starts):
-                self._run(tested, lags, null, part, (score_inner, self.blocks.test), found)
+                model = _Model(tested, lags, null, roles.sources(lags, null.order))
+                self._run(model, part, (score_inner, self.blocks.test), found)
             unmeasured = tested.only(np.isnan(found[1][:, tested.slots]).any(axis=0))
-            work = measure_inner, self.blocks.measure
-            self._run(unmeasured, lags, LinearNull(lags.restricted), windows, work, found)
+            unmeasured, sources = measured(unmeasured, roles, lags, span.has_gaps)
+            model = _Model(unmeasured, lags, LinearNull(lags.restricted), sources)
+            self._run(model, windows, (measure_inner, self.blocks.measure), found)
 
-    def _run(
-        self,
-        shared: Shared,
-        lags: Lags,
-        null: LinearNull,
-        windows: Array,
-        work: tuple[Work, Work],
-        found: Array,
-    ) -> None:
+    def _run(self, model: _Model, windows: Array, work: tuple[Work, Work], found: Array) -> None:
         """Do some work on the inner causes, and some on the outer ones."""
+        (shared, lags, null, sources), span = model, self.blocks.checked
         if not len(shared.causes):
             return
-        span, window = self.blocks.checked, self.nulls.series.part(shared.places)
         series = span.series.select(shared.places[0], shared.places[1:], [])
-        sources = Roles.of(window, lags).sources(lags, null.order)
         with suppress(TooFewRowsError):
             design = build_design(
                 CheckedSeries(series, span.values[:, shared.places]), null, 0, sources

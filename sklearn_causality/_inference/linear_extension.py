@@ -37,7 +37,8 @@ def block_lags(lags: Lags, order: int) -> tuple[tuple[int, ...], slice]:
 def own_blocks(design: Design, owners: Array, lags: Lags) -> tuple[Array, int]:
     """Return the blocks of some of a design's own series, and the number of tested columns."""
     order, tested = block_lags(lags, design.null.order)
-    blocks = [[design.column_of((owner, lag)) for lag in order[tested.start :]] for owner in owners]
+    held = [lag for lag in order[tested.start :] if (owners[0], lag) in design.sources]
+    blocks = [[design.column_of((owner, lag)) for lag in held] for owner in owners]
     return np.array(blocks), tested.stop - tested.start
 
 

@@ -20,7 +20,7 @@ from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags, OpenLags
 from sklearn_causality._tables.question import Causes
 from sklearn_causality._tables.series import SeriesSet
-from sklearn_causality._threads import one_blas_thread
+from sklearn_causality._threads import threads_for
 from sklearn_causality.analyses._nesting import (
     first_measure,
     with_settings,
@@ -143,7 +143,8 @@ def evaluate_pairs(
     sides = _sides(study, pairs, runner)
     found, chosen = np.full((N_RESULTS, len(pairs)), np.nan), [side.given for side in sides]
     if study.table is None and not tester.always_resample:
-        with one_blas_thread():
+        # Only one wide model has products that are large enough to gain from threads.
+        with threads_for(study.series.values.size * (study.conditioning == "all")):
             measures, logs, *more = _at_once(study, pairs, sides)
         found[:] = measures, np.exp(logs), np.minimum(np.abs(logs), MOST_EVIDENCE), *more
     left = np.flatnonzero(np.isnan(found[0]))

@@ -1,5 +1,7 @@
 """Networks whose causes share their effect's null model, and windows that share their products."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -10,12 +12,14 @@ from sklearn.base import clone
 from sklearn_causality import CausalityNetwork, Geweke, KernelGeweke, Lags, RollingWindow
 from sklearn_causality._inference import cause_blocks
 from sklearn_causality._inference.aspects import MEAN
+from sklearn_causality._inference.lag_order import automatic_orders
 from sklearn_causality._inference.procedure import Procedure
 from sklearn_causality._inference.ranking import ridge_evidence
 from sklearn_causality._inference.side_information import SideSearch
 from sklearn_causality._numerics.blocks import Blocks, Extension
 from sklearn_causality._numerics.runs import Runs
 from sklearn_causality._tables.lags import OpenLags
+from sklearn_causality._tables.question import Causes
 from sklearn_causality._tables.table import Table
 from sklearn_causality.datasets import make_lorenz96, make_panel, make_sparse_var, make_system
 
@@ -104,6 +108,44 @@ def test_causes_with_gaps_equal_separate_fits(seed, kind):
             fit.n_samples_,
             fit.result_.sign,
         )
+
+
+@settings(max_examples=8)
+@given(
+    seed=st.integers(0, 99),
+    lags=st.sampled_from([Lags((1, 2), 2, 3), Lags((2,), 3, 3), Lags((0,), 1, 2)]),
+    n_groups=st.sampled_from([1, 6]),
+)
+def test_causes_among_the_side_information_equal_separate_fits(seed, lags, n_groups):
+    X = make_sparse_var(120, n_series=4, strength=0.6, random_state=seed).data
+    X = np.column_stack([X, np.arange(120) * n_groups // 120])
+    lags = replace(lags, pinned=tuple((f"x{at}", 0) for at in range(4) if lags.same_time))
+    measure = Geweke(lags=lags, groups=4, kind="instantaneous" if lags.same_time else "lagged")
+    series = clone(measure).set_params(effect=0)._read(Table(X))
+    questions = [Causes(0, [2, 3], [1]), Causes(0, [1, 3], [2])]
+    found = np.hstack(measure.__fast_paths__().causes(series, lags, questions))
+    for slot, (_, side, causes) in enumerate(questions):
+        alone = measure.set_params(effect=0, given=side, cause=causes).fit(X)
+        assert found[0, slot] == pytest.approx(alone.measure_, abs=1e-9)
+        assert found[1, slot] == pytest.approx(alone.result_.log_pvalue, rel=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["lagged", "instantaneous"])
+def test_a_pairwise_network_of_two_equals_separate_fits(kind):
+    X = make_system("linear", 200).data
+    network = CausalityNetwork(Geweke(kind=kind), conditioning="none").fit(X)
+    alone = [Geweke(kind=kind, cause=at, effect=1 - at).fit(X).pvalue_ for at in (0, 1)]
+    expected = alone if kind == "lagged" else [max(alone)] * 2
+    np.testing.assert_allclose(network.pvalues_[[0, 1], [1, 0]], expected, rtol=1e-6)
+
+
+def test_a_wide_model_takes_few_needless_lags():
+    orders = []
+    for seed in range(8):
+        X = np.random.default_rng(seed).standard_normal((250, 10))
+        series = Geweke(effect=0)._read(Table(X))
+        orders += automatic_orders(series, list(range(10)), list(range(10))).tolist()
+    assert np.mean(np.array(orders) > 3) < 0.12
 
 
 def test_scattered_gaps_leave_a_wide_network_its_side_information():

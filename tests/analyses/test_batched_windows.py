@@ -1,0 +1,149 @@
+"""Windows of panels, and of networks that choose their side information, beside separate fits."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+
+from sklearn_causality import CausalityNetwork, Geweke, Lags, RollingWindow
+from sklearn_causality.datasets import make_panel, make_sparse_var
+from sklearn_causality.preprocessing import Difference
+
+ROLES = {"cause": "x", "effect": "y", "groups": "group", "time": "date"}
+
+
+def window_of(table, start, length):
+    return table[table.date.isin(np.unique(table.date)[start : start + length])]
+
+
+def count_fits(monkeypatch):
+    fits, fit = [], Geweke._fit_series
+    monkeypatch.setattr(Geweke, "_fit_series", lambda *each: fits.append(1) or fit(*each))
+    return fits
+
+
+def uneven(table, seed):
+    """Let one group start late and another end early, and drop some values and dates."""
+    rng, dates, groups = np.random.default_rng(seed), np.unique(table.date), table.group.unique()
+    late = (table.group == groups[0]) & (table.date < dates[83])
+    early = (table.group == groups[1]) & (table.date > dates[12])
+    kept = table[~late & ~early & (rng.random(len(table)) > 0.01)]
+    return kept.assign(x=kept.x.mask(rng.random(len(kept)) < 0.01))
+
+
+@settings(max_examples=10)
+@given(
+    seed=st.integers(0, 99),
+    name=st.sampled_from(["date_shocks", "own_drifts", "own_dynamics", "scaled", "evoked"]),
+    lags=st.sampled_from(["auto", 2, [1, 3]]),
+    balanced=st.booleans(),
+)
+def test_windows_of_a_panel_equal_separate_fits(seed, name, lags, balanced):
+    table = make_panel(name, 6, 100, random_state=seed, as_frame=True).data
+    table = table if balanced else uneven(table, seed)
+    windows = RollingWindow(Geweke(lags=lags, **ROLES), window=80).fit(table)
+    for start in (5, 8, 15, 16):
+        alone = windows.estimator_.fit(window_of(table, start, 80))
+        assert windows.measures_[start] == pytest.approx(alone.measure_, abs=1e-9)
+        # A shared shock is read off the errors once more, where a separate fit stops.
+        if start % 8 == 0 and "shared shock" not in alone.result_.null_model:
+            assert windows.pvalues_[start] == pytest.approx(alone.pvalue_, rel=0.01)
+
+
+@pytest.mark.parametrize("expanding", [False, True])
+@pytest.mark.parametrize("name", ["business_cycle", "shared_season", "evoked"])
+def test_windows_of_a_panel_keep_what_its_groups_share_out(monkeypatch, name, expanding):
+    table = make_panel(name, 12, 130, as_frame=True).data
+    table = table.assign(weekday=table.groupby("group").cumcount() % 5)
+    fits = count_fits(monkeypatch)
+    measure = Geweke(controls="weekday", lags=2, **ROLES)
+    windows = RollingWindow(measure, window=100, expanding=expanding).fit(table)
+    assert len(fits) <= 2
+    alone = measure.fit(window_of(table, 0, 110) if expanding else window_of(table, 10, 100))
+    assert windows.pvalues_[10] == pytest.approx(alone.pvalue_, rel=0.05)
+    assert windows.pvalues_.min() > 0.001 > alone.f_pvalue_
+
+
+def test_windows_of_a_panel_do_not_look_ahead():
+    table = make_panel("business_cycle", 8, 110, as_frame=True).data
+    pipeline = make_pipeline(Difference(groups="group", time="date"), Geweke(**ROLES))
+    before = RollingWindow(pipeline, window=80).fit(table)
+    later = table.date > np.unique(table.date)[92]
+    changed = table.assign(x=table.x + 50 * later, y=table.y * (1 + 9 * later))
+    newcomer = changed[later & (table.group == table.group.iloc[0])].assign(
+        group=table.group.max() + 1
+    )
+    after = RollingWindow(pipeline, window=80).fit(
+        pd.concat([changed, newcomer], ignore_index=True)
+    )
+    np.testing.assert_allclose(after.pvalues_[:14], before.pvalues_[:14], rtol=1e-9)
+    np.testing.assert_allclose(after.measures_[:14], before.measures_[:14], rtol=1e-9)
+    assert (after.pvalues_[14:] != before.pvalues_[14:]).all()
+
+
+def test_windows_of_a_panel_find_when_a_link_is_on():
+    x, noise = np.random.default_rng(0).standard_normal((2, 4, 300))
+    y = noise + 0.4 * np.roll(x, 1, axis=1) * (np.arange(300) >= 200)
+    X = np.column_stack([x.ravel(), y.ravel(), np.arange(1200) // 300])
+    windows = RollingWindow(Geweke(cause=0, effect=1, groups=2), window=100, level=0.001).fit(X)
+    assert not windows.significant_[:101].any()
+    assert windows.significant_[-20:].all()
+
+
+@settings(max_examples=6)
+@given(
+    seed=st.integers(0, 99),
+    lags=st.sampled_from([Lags((1, 2), 2, 3), Lags((2,), 3, 3), Lags((0,), 1, 2)]),
+    expanding=st.booleans(),
+    controls=st.sampled_from([None, 4]),
+)
+def test_pairwise_windows_with_a_set_null_model_equal_separate_fits(
+    seed, lags, expanding, controls
+):
+    X = make_sparse_var(130, n_series=4, random_state=seed).data.cumsum(axis=0) + 1e4
+    X[105, 2] = np.nan
+    X = np.column_stack([X, *[np.arange(130) % 5] * bool(controls)])
+    kind = "instantaneous" if lags.same_time else "lagged"
+    measure = Geweke(lags=lags, controls=controls, kind=kind)
+    network = CausalityNetwork(measure, conditioning="none")
+    windows = RollingWindow(network, window=100, expanding=expanding).fit(X)
+    for start, cause, effect in product((3, 9, 17), (0, 2), (1, 2)):
+        if cause != effect:
+            rows = X[start * (not expanding) : start + 100]
+            alone = clone(measure).set_params(cause=cause, effect=effect).fit(rows)
+            pvalues = [alone.pvalue_]
+            if lags.same_time:
+                pvalues.append(alone.set_params(cause=effect, effect=cause).fit(rows).pvalue_)
+            else:
+                assert windows.measures_[start, cause, effect] == pytest.approx(
+                    alone.measure_, abs=1e-8
+                )
+            # The rows beside a gap count as neighbours in a separate fit's autocorrelations.
+            tolerance = 0.02 if 2 in (cause, effect) else 1e-5
+            assert windows.pvalues_[start, cause, effect] == pytest.approx(max(pvalues), tolerance)
+
+
+def test_a_wide_network_chooses_only_where_it_is_checked(monkeypatch):
+    system, fits, find = make_sparse_var(180, n_series=9, strength=0.6), [], CausalityNetwork._find
+    monkeypatch.setattr(CausalityNetwork, "_find", lambda *each: fits.append(1) or find(*each))
+    windows = RollingWindow(CausalityNetwork(), window=151).fit(system.data)
+    assert len(fits) == 1
+    found = windows.significant_.mean(axis=0)
+    links = system.graph & ~np.eye(9, dtype=bool)
+    assert found[links].mean() > 0.7
+    assert found[~system.graph].mean() < 0.03
+
+
+def test_windows_of_a_subclass_run_its_own_fit():
+    class Reversed(CausalityNetwork):
+        def fit(self, X, y=None):
+            return super().fit(X[:, ::-1])
+
+    X = make_sparse_var(120, n_series=3).data
+    windows = RollingWindow(Reversed(), window=100).fit(X)
+    np.testing.assert_allclose(windows.pvalues_[5], Reversed().fit(X[5:105]).pvalues_)
