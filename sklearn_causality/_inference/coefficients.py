@@ -79,7 +79,12 @@ def with_intervals(
     # Lags that the user set are the user's regression, even if the test would add a few.
     moved = (lags.scan or any(each.adjusted for each in found)) and bool((gaps > margins).any())
     if moved:
-        outside = np.fmax.reduce(gaps / margins, axis=1, keepdims=True, initial=1.0) - 1
+        outside = (
+            np.fmax.reduce(
+                gaps / np.maximum(margins, 1e-9 * gaps + 1e-300), axis=1, keepdims=True, initial=1.0
+            )
+            - 1
+        )
         values = plain + np.minimum(outside / _GIVING_WAY, 1) * (checked - plain)
     ends = np.empty((*plain.shape, 2))
     np.minimum(checked - margins, values, out=ends[..., 0])

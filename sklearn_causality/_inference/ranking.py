@@ -15,6 +15,9 @@ from sklearn_causality._tables.series import SeriesSet
 
 # Ridge penalties, as shares of the rows; the marginal likelihood picks one for each effect.
 _PENALTIES = np.logspace(-3, 2, 21)
+# Beside 1 for the test, these ranked best on simulated panels: gene networks, sparse
+# autoregressions at one or several delays, and blurred ones.
+_LIKELIHOOD_WEIGHT, _RIDGE_WEIGHT = 2.0, 4.0
 
 
 def further_evidence(series: SeriesSet, pairs: Array, likelihood: Array, lag_one: bool) -> Array:
@@ -23,10 +26,14 @@ def further_evidence(series: SeriesSet, pairs: Array, likelihood: Array, lag_one
     With ``lag_one``, a ridge autoregression on all series has a say too. It weighs many weak
     causes against each other, where a choice of side information takes a few and drops the rest.
     """
-    parts = [likelihood]
+    evidence = _LIKELIHOOD_WEIGHT * _damped(likelihood)
     if lag_one:
-        parts.append(ridge_evidence(series)[pairs[:, 0], pairs[:, 1]])
-    return tuned.CLEAR_EVIDENCE * np.log1p(np.array(parts) / tuned.CLEAR_EVIDENCE).sum(axis=0)
+        evidence += _RIDGE_WEIGHT * _damped(ridge_evidence(series)[pairs[:, 0], pairs[:, 1]])
+    return evidence
+
+
+def _damped(evidence: Array) -> Array:
+    return tuned.CLEAR_EVIDENCE * np.log1p(evidence / tuned.CLEAR_EVIDENCE)
 
 
 def ridge_evidence(series: SeriesSet) -> Array:
