@@ -2,7 +2,8 @@
 
     python benchmarks/settings.py [words that a row's label must contain]
 
-The first figure of a row is in seconds, and the others are multiples of it.
+The first figure of a row is in seconds, and the others are multiples of it. Windows in groups are
+counted for the same number of windows, each of which has four times the rows.
 """
 
 import sys
@@ -12,6 +13,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
@@ -37,6 +39,8 @@ SETTINGS = {
     "ragged": {},
     "walks": {},
     "trends": {},
+    "seasons": {},
+    "smooth": {},
     "same time": {"kind": "instantaneous"},
     "pipeline": {},
 }
@@ -53,6 +57,10 @@ def table(n_rows, n_series, setting):
         X = X.cumsum(axis=0)
     if setting == "trends":
         X += np.linspace(0, 1, n_rows)[:, None] * rng.normal(0, 4, n_series)
+    if setting == "seasons":
+        X += 2 * np.sin(np.arange(n_rows)[:, None] * np.pi / 6 + rng.uniform(0, 6, n_series))
+    if setting == "smooth":
+        X = lfilter([1], [1, -1.98 * np.cos(0.6), 0.99**2], X, axis=0)
     frame = pd.DataFrame(X).add_prefix("s")
     extra = {"weekday": np.arange(n_rows) % 5, "firm": np.arange(n_rows) * 4 // n_rows}
     return frame.assign(
@@ -77,6 +85,8 @@ def jobs():
             analysis = partial(network, conditioning=given)
             yield f"network of {n_series}, {given}", analysis, "Geweke", 1200, n_series
         yield f"graph of {n_series}", causality.CausalGraph, "Geweke", 1200, n_series
+    for n_series in (5, 100, 1000):
+        yield f"network of {n_series}, short", network, "Geweke", 250, n_series
     for n_series, given in ((4, "auto"), (4, "none"), (8, "auto")):
         analysis = partial(
             lambda given, each: rolling(network(each, conditioning=given), step=2), given
@@ -97,6 +107,9 @@ def seconds(analysis, name, n_rows, n_series, setting):
             return np.nan
         elapsed = time.process_time() - start
         best, spent = min(best, elapsed), spent + elapsed
+    # Groups side by side have fewer time steps, and so fewer windows.
+    if setting == "groups" and hasattr(estimator, "times_"):
+        best *= ((n_rows - estimator.window) // estimator.step + 1) / len(estimator.times_)
     return best
 
 
