@@ -97,6 +97,17 @@ class AnyLink:
         return self
 
 
+class LastWindow:
+    """Windows, with the p-value of the last, whose null model is the oldest, as their own."""
+
+    def __init__(self, measure, window):
+        self.windows = RollingWindow(measure, window=window)
+
+    def fit(self, X):
+        self.pvalue_ = self.windows.fit(X).pvalues_[-1]
+        return self
+
+
 class KCI:
     """The kernel conditional independence test of causal-learn, on the same lags."""
 
@@ -207,6 +218,14 @@ def level_rows():
     yield "shuffle (no target), KernelGeweke", paper, on(["autocorrelated"]), 2, 60
 
 
+def first_rows(count, seed):
+    return Bunch(data=oscillations(seed).data[:count], roles=PAIR)
+
+
+def long_panel(name, seed):
+    return make_panel(name, 12, 109, random_state=seed)
+
+
 def analysis_rows():
     for lags in ("auto", 2):
         networks = {
@@ -222,6 +241,16 @@ def analysis_rows():
             200,
         )
         yield "windows of 250", analysed(RollingWindow, Geweke, step=5), on(VARIED, 600), lags, 200
+        windows = analysed(LastWindow, Geweke, window=100)
+        yield (
+            "last window before a check",
+            windows,
+            {"oscillations": partial(first_rows, 109)},
+            lags,
+            1000,
+        )
+        grouped = {name: partial(long_panel, name) for name in NULL_PANELS if name != "wavy_driver"}
+        yield "last window before a check, panels", windows, grouped, lags, 400
     yield "delays", analysed(DelayScan, Geweke), on((*VARIED, "moving_average")), "auto", 300
 
 

@@ -1,7 +1,8 @@
 """The series of a network as blocks of columns, each of which can extend any effect's fit."""
 
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.linear_blocks import N_LINK_RESULTS
 from sklearn_causality._inference.linear_extension import ExtendedFit, RefittedCauses, block_lags
 from sklearn_causality._inference.linear_fit import AlikeFits, Design, Fits, LinearNull
-from sklearn_causality._inference.terms import TimeTerm, time_columns
+from sklearn_causality._inference.terms import TimeTerm
 from sklearn_causality._numerics.blocks import Blocks
 from sklearn_causality._numerics.device import Array, row_slices
 from sklearn_causality._numerics.runs import Runs
@@ -57,6 +58,7 @@ class CauseBlocks:
         self._zeroed = self._values if checked.observed is None else np.nan_to_num(self._values)
         self._held = max(_CELLS_HELD // (tuned.OWN_ORDER * n_rows), 1)
         n_stretches = min(_STRETCHES_HELD, max(_CELLS_HELD // n_rows, 1))
+        self._columns_of = lru_cache(self._held)(partial(TimeTerm.columns, steps=np.arange(n_rows)))
         self._stretch = lru_cache(n_stretches)(self._new_stretch)
 
     @cached_property
@@ -70,7 +72,12 @@ class CauseBlocks:
 
     @cached_property
     def _whitened(self) -> "CauseBlocks":
-        return CauseBlocks(self.checked.whitened(tuple(np.flatnonzero(self.narrow).tolist())))
+        white = self.checked.whitened(tuple(np.flatnonzero(self.narrow).tolist()))
+        if self._window:
+            # Windows share their rows, so the first innovations take their mean and cost none.
+            lost = np.isnan(white.values) & ~np.isnan(self.checked.values)
+            white = replace(white, values=np.where(lost, 0.0, white.values))
+        return CauseBlocks(white, self._window)
 
     def test(self, fits: Fits, lags: Lags, causes: Array) -> Array:
         """Test each cause beside the terms of time that it needs and the null models lack.
@@ -116,7 +123,7 @@ class CauseBlocks:
         test, ``timed`` tells whether the causes have terms of time.
         """
         design, stretches = fits.design, causes // self._held
-        complete = known_in(design, self.checked.observed, causes)
+        complete = known_in(design, None if self._window else self.checked.observed, causes)
         for number in np.unique(stretches).tolist():
             held = design.null.time if timed else ()
             stretch = self._stretch(number * self._held, design.steps.tobytes(), lags, timed, held)
@@ -126,6 +133,8 @@ class CauseBlocks:
             if len(whole):
                 chosen = stretch.places[causes[whole] % self._held]
                 extended = ExtendedFit(fits, stretch.blocks.only(chosen), lags, tested)
+                if self._window:
+                    extended.sound &= self._unbroken(fits, causes[whole], lags)
                 yield slice(None), whole, extended, stretch.slow[:, chosen]
             if not isinstance(fits, AlikeFits):
                 continue
@@ -141,6 +150,13 @@ class CauseBlocks:
                         fit.design, stretch.blocks.columns[chosen], lags, tested, inside, runs
                     )
                     yield slice(at, at + 1), broken[part], refitted, stretch.slow[:, chosen]
+
+    def _unbroken(self, fits: Fits, causes: Array, lags: tuple[int, ...]) -> Array | bool:
+        """Mark the windows in which each cause has no gap, [set, cause]."""
+        if self.checked.observed is None:
+            return True
+        needed = fits.design.steps - np.array([0, *lags])[:, None]
+        return ~(fits.inside @ ~self.checked.observed[:, causes][needed].all(axis=0))
 
     def _new_stretch(
         self,
@@ -160,12 +176,12 @@ class CauseBlocks:
         own = [self.checked.own[place].time if timed else () for place in chosen]
         n_rows = self._window or self._values.shape[1]
         new = [tuple(term for term in time if not term.is_among(held, n_rows)) for time in own]
-        leading = [time_columns(time, steps) for time in new]
+        leading = [[column for term in time for column in self._columns_of(term)] for time in new]
         width = max(map(len, leading))
         columns = np.zeros((len(chosen), width + len(lags) + 1, len(steps)))
         for block, terms in zip(columns, leading, strict=True):
             if terms:
-                block[: len(terms)] = terms
+                block[: len(terms)] = np.array(terms)[:, as_slice(steps)]
         values = self._zeroed[chosen]
         for column, lag in enumerate([*lags, 0], start=width):
             columns[:, column] = values[:, as_slice(steps - lag)]

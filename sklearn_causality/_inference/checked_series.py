@@ -8,7 +8,7 @@ from itertools import groupby, islice
 import numpy as np
 
 from sklearn_causality._inference import constants as tuned
-from sklearn_causality._inference.own_model import OwnModel, own_models
+from sklearn_causality._inference.own_model import OwnModel, continued, own_models
 from sklearn_causality._inference.own_screen import OwnRows
 from sklearn_causality._inference.terms import TimeTerm
 from sklearn_causality._numerics.device import Array
@@ -111,11 +111,23 @@ class CheckedSeries:
         ]
 
     def _own_models(self, values: Array) -> list[OwnModel]:
+        return own_models(self._own_rows(values), surcharge(self.n_series))
+
+    def _own_rows(self, values: Array) -> OwnRows:
         timeline, observed = self.series.timeline, ~(np.isnan(self.values) | np.isnan(values))
-        rows = OwnRows(
+        return OwnRows(
             values.T, None if observed.all() else observed.T, timeline.place, timeline.group
         )
-        return own_models(rows, surcharge(self.n_series))
+
+    def after(self, window: "CheckedSeries") -> "CheckedSeries":
+        """Take the own models of a window that these rows start with, and continue innovations."""
+        known = [
+            continued(model, self._own_rows(self.filled).only(slice(at, at + 1)))
+            if model.narrow_band
+            else model
+            for at, model in enumerate(window.own)
+        ]
+        return replace(self, known=known)
 
     def _remember_controls(self) -> list[bool]:
         """Tell for each series whether the controls' past is needed.

@@ -74,6 +74,13 @@ class Shared(NamedTuple):
         inner = self.inner
         return (self.owners[inner], self.slots[inner]), (self.causes[~inner], self.slots[~inner])
 
+    def each_inner(self) -> list["Shared"]:
+        """Give each of these outer causes a model of its own, in which it is an inner one."""
+        return [
+            Shared([*self.places, cause], self.causes[at : at + 1], self.slots[at : at + 1])
+            for at, cause in enumerate(self.causes.tolist())
+        ]
+
     def only(self, wanted: Array) -> "Shared":
         """Keep some of the causes."""
         return Shared(self.places, self.causes[wanted], self.slots[wanted])
@@ -107,12 +114,26 @@ class SharedNulls:
     def test(self, request: Lags | OpenLags) -> Array:
         """Return the results of a fast path, [result, cause], for one question after another."""
         found = np.full((N_LINK_RESULTS, sum(len(each.causes) for each in self.questions)), np.nan)
-        planned = list(self.planned(self.shared(request), request))
+        models = self.shared(request)
+        self._fill(models, request, found)
+        self._fill(self.apart(models, np.isnan(found[:2]).any(axis=0), request), request, found)
+        return with_logs(found[1:], found[0])
+
+    def _fill(self, models: list[Shared], request: Lags | OpenLags, found: Array) -> None:
+        planned = list(self.planned(models, request))
         self._test(planned, found)
         unmeasured = ~np.isnan(found[0]) & np.isnan(found[1])
         wanted = [(shared.only(unmeasured[shared.slots]), lags) for shared, lags in planned]
-        _fill(self._plain_models(wanted), measure_inner, self.blocks.measure, found)
-        return with_logs(found[1:], found[0])
+        _in_batches(self._plain_models(wanted), measure_inner, self.blocks.measure, found)
+
+    def apart(self, models: list[Shared], left: Array, request: Lags | OpenLags) -> list[Shared]:
+        """Give each outer cause that is ``left``, as one that acts later is, a model of its own."""
+        return [
+            own
+            for shared in models
+            for own in shared.only(left[shared.slots] & ~shared.inner).each_inner()
+            if not self.is_whitened(own.causes[0], request)
+        ]
 
     def shared(self, request: Lags | OpenLags) -> list[Shared]:
         """Gather the causes by their model. One that is alone in its question is an inner one."""
@@ -162,7 +183,7 @@ class SharedNulls:
                 yield Model(shared, lags, fit)
 
     def _test(self, planned: list[tuple[Shared, Lags]], found: Array) -> None:
-        _fill(self.null_models(planned), score_inner, self.blocks.test, found)
+        _in_batches(self.null_models(planned), score_inner, self.blocks.test, found)
 
     def _plain_models(self, planned: list[tuple[Shared, Lags]]) -> Iterator[Model]:
         """Fit the measure's restricted models."""
@@ -222,7 +243,7 @@ def measure_inner(fits: Fits, lags: Lags, owners: Array) -> Array:
     return np.concatenate([np.full_like(sizes[:1], np.nan), sizes])
 
 
-def _fill(models: Iterable[Model], on_inner: Work, on_outer: Work, found: Array) -> None:
+def _in_batches(models: Iterable[Model], on_inner: Work, on_outer: Work, found: Array) -> None:
     """Do some work on the causes of all models, and put its results in their slots."""
     for alike in _alike(models):
         kinds = zip(*(each.shared.by_kind() for each in alike), strict=True)

@@ -6,7 +6,8 @@ then serve until a small share of the rows is new.
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +24,18 @@ from sklearn_causality._inference.linear_causes import (
     measured,
     score_inner,
 )
+from sklearn_causality._inference.linear_extension import own_blocks
 from sklearn_causality._inference.linear_fit import LinearNull, build_design
 from sklearn_causality._inference.linear_null import Roles
+from sklearn_causality._inference.panel_null import grown_null
+from sklearn_causality._inference.panel_pairs import SharedPanelNulls
+from sklearn_causality._inference.panel_windows import (
+    LaterWindows,
+    continues,
+    in_units_of,
+    logs_within,
+)
+from sklearn_causality._inference.result import UntestableError
 from sklearn_causality._inference.windows import (
     as_shifts_leave,
     can_share_rows,
@@ -50,19 +61,23 @@ def chosen_networks(
     ask: Callable[[SeriesSet], list[Causes]],
 ) -> Array | None:
     """Return the measures and log p-values, [result, window, cause, effect]."""
-    if series.timeline.grouped or not can_share_rows(series, starts, stops):
+    if not can_share_rows(series, starts, stops):
         return None
     found = np.full((2, len(starts), *[len(series.names)] * 2), np.nan)
     for windows in served_windows(starts, stops):
         first, ends = starts[windows[0]], stops[windows]
-        window = series.between(first, ends[0])
+        window, span = series.between(first, ends[0]), span_of(series, first, ends)
         if window.constant.any() or not window.counts.all():
             continue
-        nulls = SharedNulls(window, ask(window))
-        span = replace(span_of(series, first, ends), known=nulls.checked.own)
-        served = _Served(
-            nulls, CauseBlocks(span, len(window.values)), starts[windows] - first, ends - first
-        )
+        bounds = starts[windows] - first, ends - first
+        if not series.timeline.grouped:
+            nulls = SharedNulls(window, ask(window))
+            served = _Served(nulls, span.after(nulls.checked), *bounds)
+        elif continues(window, span.series):
+            nulls = SharedPanelNulls(window, ask(window))
+            served = _ServedPanels(nulls, span, *bounds)
+        else:
+            continue
         causes, effects = np.array(
             [(at, each.effect) for each in nulls.questions for at in each.causes]
         ).T
@@ -82,9 +97,13 @@ class _Served:
     """The windows that one choice serves. Results are [result, window, slot]."""
 
     nulls: SharedNulls
-    blocks: CauseBlocks
+    span: CheckedSeries
     starts: Array
     stops: Array
+
+    @cached_property
+    def blocks(self) -> CauseBlocks:
+        return CauseBlocks(self.span, len(self.nulls.series.values))
 
     def results(self, request: Lags | OpenLags) -> Array:
         models = self.nulls.shared(request)
@@ -92,53 +111,111 @@ class _Served:
             (N_LINK_RESULTS, len(self.starts), sum(len(each.slots) for each in models)), np.nan
         )
         self._fill(models, request, found)
-        # A cause with gaps, or one that acts later, gets a model that holds it.
-        left = np.isnan(found[:2]).any(axis=(0, 1))
-        own = [
-            Shared([*shared.places, cause], np.array([cause]), np.array([slot]))
-            for shared in models
-            for cause, slot in zip(
-                *shared.only(left[shared.slots] & ~shared.inner)[1:], strict=True
-            )
-            if not self.nulls.is_whitened(cause, request)
-        ]
-        self._fill(own, request, found)
+        left, second = np.isnan(found[:2]).any(axis=0), np.full_like(found, np.nan)
+        self._fill(self.nulls.apart(models, left.any(axis=0), request), request, second)
+        found = np.where(left, second, found)
         return with_logs(found[1:], found[0])
 
     def _fill(self, models: list[Shared], request: Lags | OpenLags, found: Array) -> None:
-        nulls, windows = self.nulls, np.arange(len(self.starts))
-        for shared, lags, fit in nulls.null_models(nulls.planned(models, request)):
-            # The controls' past effect and a cause's innovations are each window's own.
+        for shared, lags, fit in self.nulls.null_models(self.nulls.planned(models, request)):
+            # What the controls did to the effect is fitted in each window, and so is not shared.
             if fit.design.null.memory.controls:
                 continue
-            tested = shared.only(
-                np.array([not nulls.is_whitened(at, request) for at in shared.causes], bool)
-            )
-            span = self.blocks.checked.series.select(shared.places[0], shared.places[1:], [])
-            roles = Roles(span.names, list(span.conditions), [])
-            for null, part in as_shifts_leave(fit.design.null, windows, self.starts):
-                model = _Model(tested, lags, null, roles.sources(lags, null.order))
+            roles = self._roles(shared)
+            for null, part in as_shifts_leave(
+                fit.design.null, np.arange(len(self.starts)), self.starts
+            ):
+                model = _Model(shared, lags, null, roles.sources(lags, null.order))
                 self._run(model, part, (score_inner, self.blocks.test), found)
-            unmeasured = tested.only(np.isnan(found[1][:, tested.slots]).any(axis=0))
-            unmeasured, sources = measured(unmeasured, roles, lags, span.has_gaps)
-            model = _Model(unmeasured, lags, LinearNull(lags.restricted), sources)
-            self._run(model, windows, (measure_inner, self.blocks.measure), found)
+            self._measure(shared, lags, found)
+
+    def _roles(self, shared: Shared) -> Roles:
+        names = [self.span.series.names[place] for place in shared.places]
+        return Roles(names, list(range(len(names))), [])
+
+    def _measure(self, shared: Shared, lags: Lags, found: Array) -> None:
+        """Measure the causes that were tested, unless that came with the test."""
+        shared = shared.only(
+            (np.isnan(found[1][:, shared.slots]) & ~np.isnan(found[0][:, shared.slots])).any(axis=0)
+        )
+        has_gaps = bool(np.isnan(self.span.values[:, shared.places]).any())
+        shared, sources = measured(shared, self._roles(shared), lags, has_gaps)
+        model, windows = (
+            _Model(shared, lags, LinearNull(lags.restricted), sources),
+            np.arange(len(self.starts)),
+        )
+        self._run(model, windows, (measure_inner, self.blocks.measure), found)
 
     def _run(self, model: _Model, windows: Array, work: tuple[Work, Work], found: Array) -> None:
         """Do some work on the inner causes, and some on the outer ones."""
-        (shared, lags, null, sources), span = model, self.blocks.checked
+        shared, lags, null, sources = model
         if not len(shared.causes):
             return
-        series = span.series.select(shared.places[0], shared.places[1:], [])
+        checked = _part(self.span, shared.places)
         with suppress(TooFewRowsError):
-            design = build_design(
-                CheckedSeries(series, span.values[:, shared.places]), null, 0, sources
-            )
+            design, timeline = build_design(checked, null, 0, sources), checked.series.timeline
             cells = design.width * (len(design.steps) + len(shared.causes) * null.order)
             for part in row_slices(len(windows), max(_CELLS_AT_ONCE // cells, 1)):
                 batch = windows[part]
-                fit = fit_in_windows(design, series.timeline, self.starts[batch], self.stops[batch])
+                fit = fit_in_windows(design, timeline, self.starts[batch], self.stops[batch])
                 for do, (causes, slots) in zip(work, shared.by_kind(), strict=True):
                     if len(causes):
                         at = np.s_[:, batch[:, None], slots]
                         found[at] = known_first(do(fit, lags, causes), found[at])
+
+
+@dataclass(frozen=True)
+class _ServedPanels(_Served):
+    """The same in groups."""
+
+    nulls: SharedPanelNulls
+
+    @cached_property
+    def _scaled(self) -> CheckedSeries:
+        return in_units_of(self.nulls.panel, self.span.series)
+
+    def _fill(self, models: list[Shared], request: Lags | OpenLags, found: Array) -> None:
+        for shared, lags in self.nulls.planned(models, request):
+            shared = shared.only(self.nulls.testable(shared, lags))
+            if not len(shared.causes):
+                continue
+            with suppress(TooFewRowsError, UntestableError):
+                self._test(shared, lags, found[0])
+            # Only a design's own columns are centred by group in each window.
+            for each in (shared.only(shared.inner), *shared.only(~shared.inner).each_inner()):
+                self._measure(each, lags, found)
+
+    def _test(self, shared: Shared, lags: Lags, logs: Array) -> None:
+        null = grown_null(self.nulls.panel.part(shared.places), lags)
+        later = LaterWindows(null, _part(self._scaled, shared.places))
+        (owners, inner_slots), (causes, outer_slots) = shared.by_kind()
+        design, tested = later.design, np.array(lags.for_test().cause)
+        inner = []
+        if len(owners) and null.lags_are_distinct:
+            inner = list(
+                zip(inner_slots, own_blocks(design, owners, lags.for_test())[0], strict=True)
+            )
+        outer = [
+            (
+                outer_slots[at],
+                self._scaled.near[design.steps - own[:, None], causes[at]],
+                own,
+                share,
+            )
+            for alike, own, shares in self.nulls.outer_tests(null, causes)
+            for at, share in zip(alike, shares, strict=True)
+        ]
+        for part, fit in later.fits(self.starts, self.stops):
+            for slot, block in inner:
+                columns = design.matrix.T[block[: len(tested)]]
+                logs[part, slot] = logs_within(
+                    fit.without(block), columns, tested, null.endogeneity, lags
+                )
+            for slot, columns, own, share in outer:
+                broken = (fit.terms.inside * np.isnan(columns)).any(axis=(1, 2))
+                found = logs_within(fit, np.nan_to_num(columns), own, share, lags)
+                logs[part, slot] = np.where(broken, np.nan, found)
+
+
+def _part(span: CheckedSeries, places: list[int]) -> CheckedSeries:
+    return CheckedSeries(span.series.select(places[0], places[1:], []), span.values[:, places])

@@ -3,17 +3,16 @@
 Lags and null models are chosen in a window, and then serve until a small share of the rows is new.
 """
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from sklearn_causality._inference.checked_series import CheckedSeries
-from sklearn_causality._inference.linear_blocks import Sizes
+from sklearn_causality._inference.linear_blocks import Sizes, with_logs
 from sklearn_causality._inference.linear_fit import LinearNull
 from sklearn_causality._inference.linear_null import Roles, checked_fits
-from sklearn_causality._inference.linear_pairs import shared_questions
+from sklearn_causality._inference.linear_pairs import shared_questions, whitened_causes
 from sklearn_causality._inference.linear_procedure import reaches_beyond
 from sklearn_causality._inference.linear_windows import WindowedQuestion
 from sklearn_causality._inference.windows import as_shifts_leave, can_share_rows, shared_checks
@@ -39,32 +38,52 @@ def all_networks(
     for windows, checked in shared_checks(series, starts, stops):
         bounds = starts[windows], stops[windows]
         missing = np.isnan(series.values[bounds[0][0] : bounds[1][-1]])
-        with suppress(TooFewRowsError):
-            for lags, null, roles, effects in _null_models(checked, request):
-                later = null.later_by(int(bounds[0][0]))
-                runs = list(as_shifts_leave(later, np.arange(len(windows)), bounds[0]))
-                alike: dict[bytes, list[int]] = {}
-                for effect in effects:
-                    alike.setdefault(missing[:, effect].tobytes(), []).append(effect)
+        try:
+            for lags, effects, roles in _questions(checked, request):
                 causes = [[cause] for cause in roles.causes]
-                for members in alike.values():
+                for null, members in _null_models(checked, lags, effects, roles, missing):
+                    later = null.later_by(int(bounds[0][0]))
+                    runs = list(as_shifts_leave(later, np.arange(len(windows)), bounds[0]))
                     question = WindowedQuestion(series, *bounds, roles, causes, members)
-                    results = question.results(lags, lags, runs)
-                    found[:, windows[:, None, None], np.c_[roles.causes], members] = results
+                    found[:, windows[:, None, None], np.c_[roles.causes], members] = (
+                        question.results(lags, lags, runs)
+                    )
+                for cause in whitened_causes(checked, lags):
+                    white, logs = (
+                        checked.whitened((cause,)),
+                        np.full((len(windows), n_series), np.nan),
+                    )
+                    others = [effect for effect in effects if effect != cause]
+                    for null, members in _null_models(white, lags, others, roles, missing):
+                        question = WindowedQuestion(
+                            series, starts, stops, roles, [[cause]], members
+                        )
+                        logs[:, members] = question.whitened_logs(white, null, lags, windows)[:, 0]
+                    at = np.s_[:, windows[:, None], cause, others]
+                    found[at] = with_logs(np.delete(found[at], 1, axis=0), logs[:, others])
+        except TooFewRowsError:
+            found[:, windows] = np.nan
     return found
 
 
-def _null_models(
+def _questions(
     checked: CheckedSeries, request: Lags | OpenLags
-) -> Iterator[tuple[Lags, LinearNull, Roles, list[int]]]:
-    """Yield what one window chooses, with the effects that share it; nothing if it needs care."""
+) -> Iterable[tuple[Lags, list[int], Roles]]:
+    """List what one window asks; nothing if it needs a separate fit's care."""
     places = list(range(len(checked.series.names)))
     if checked.series.informative != places or checked.series.constant[0]:
-        return
-    for lags, effects, roles in shared_questions(checked, request, places):
-        if lags.check and not lags.same_time and any(own.narrow_band for own in checked.own):
-            return
-        for members, fit in checked_fits(checked, lags, effects, roles):
-            # What the controls did to the effect is fitted in each window, and so is not shared.
-            if not fit.design.null.memory.controls:
-                yield lags, fit.design.null, roles, members
+        return ()
+    return shared_questions(checked, request, places)
+
+
+def _null_models(
+    checked: CheckedSeries, lags: Lags, effects: list[int], roles: Roles, missing: Array
+) -> Iterator[tuple[LinearNull, list[int]]]:
+    """Yield the null models that a window chooses, with the effects that have the same rows."""
+    for members, fit in checked_fits(checked, lags, effects, roles):
+        # What the controls did to the effect is fitted in each window, and so is not shared.
+        if not fit.design.null.memory.controls:
+            alike: dict[bytes, list[int]] = {}
+            for effect in members:
+                alike.setdefault(missing[:, effect].tobytes(), []).append(effect)
+            yield from ((fit.design.null, each) for each in alike.values())

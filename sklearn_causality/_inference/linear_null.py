@@ -127,10 +127,7 @@ def checked_fits(
 def fit_of_question(checked: CheckedSeries, lags: Lags) -> tuple[CheckedSeries, LinearFit]:
     """Check the null model of one question; return the series as they are tested, and the fit."""
     roles = Roles.of(checked.series, lags)
-    if lags.check and not lags.same_time:
-        # Beside its own other lags, a cause is as good as whitened already.
-        free = [at for at in roles.causes if roles.names[at] not in dict(lags.pinned)]
-        checked = checked.whitened(tuple(at for at in free if checked.own[at].narrow_band))
+    checked = _as_tested(checked, lags)
     try:
         return checked, next(checked_fits(checked, lags, [0], roles))[1]
     except TooFewRowsError:
@@ -138,12 +135,23 @@ def fit_of_question(checked: CheckedSeries, lags: Lags) -> tuple[CheckedSeries, 
         return checked, next(checked_fits(checked, lags, [0], replace(roles, only_tested=True)))[1]
 
 
-def checked_null(checked: CheckedSeries, lags: Lags) -> LinearNull:
-    """Check the null model of one question, with no fit if the series' own models settle it."""
+def _as_tested(checked: CheckedSeries, lags: Lags) -> CheckedSeries:
+    """Replace the causes that lie in a narrow band by their innovations."""
+    if not lags.check or lags.same_time:
+        return checked
+    # Beside its own other lags, a cause is as good as whitened already.
+    series, pinned = checked.series, dict(lags.pinned)
+    free = [at for at in series.testable(lags) if series.names[at] not in pinned]
+    return checked.whitened(tuple(at for at in free if checked.own[at].narrow_band))
+
+
+def checked_null(checked: CheckedSeries, lags: Lags) -> tuple[CheckedSeries, LinearNull]:
+    """Do as :func:`fit_of_question`, with no fit if the series' own models settle the null."""
     null = first_null(checked, lags, 0, _most_lags(checked, lags))
-    if checked.observed is None and _own_model_suffices(checked, null):
-        return null
-    return fit_of_question(checked, lags)[1].design.null
+    if _own_model_suffices(checked, null) and _as_tested(checked, lags).observed is None:
+        return checked, null
+    checked, fit = fit_of_question(checked, lags)
+    return checked, fit.design.null
 
 
 def _most_lags(checked: CheckedSeries, lags: Lags) -> int:

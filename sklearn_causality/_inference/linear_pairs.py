@@ -49,13 +49,18 @@ def all_pairs(series: SeriesSet, request: Lags | OpenLags, effects: list[int]) -
                     )
                 continue
             _test(checked, lags, roles, members, roles.causes, logs)
-            for cause in places if lags.check and not lags.same_time else ():
-                if checked.own[cause].narrow_band:
-                    others = [effect for effect in members if effect != cause]
-                    _test(checked.whitened((cause,)), lags, roles, others, [cause], logs)
+            for cause in whitened_causes(checked, lags):
+                others = [effect for effect in members if effect != cause]
+                _test(checked.whitened((cause,)), lags, roles, others, [cause], logs)
         except TooFewRowsError:
             logs[:, members] = np.nan
     return with_logs(sizes, logs)[..., effects]
+
+
+def whitened_causes(checked: CheckedSeries, lags: Lags) -> list[int]:
+    """List the series that, as causes, are tested by their innovations."""
+    tested = checked.own if lags.check and not lags.same_time else ()
+    return [place for place, own in enumerate(tested) if own.narrow_band]
 
 
 def shared_questions(

@@ -56,8 +56,7 @@ def all_windows(series: SeriesSet, lags: Lags, starts: Array, stops: Array) -> A
         logs = panel_windows(series, lags, roles, starts, stops)
         sizes = question.sizes(widest, lags.scan, np.flatnonzero(~np.isnan(logs)))
         return with_logs(sizes[..., 0, 0], logs)[:2]
-    runs = _runs_of_one_null(series, lags, starts, stops)
-    return question.results(widest, lags, runs)[:2, :, 0, 0] if runs else None
+    return _of_one_recording(question, widest, lags)[:2, :, 0, 0]
 
 
 @dataclass(frozen=True)
@@ -81,9 +80,23 @@ class WindowedQuestion:
                 logs[batch] = block_logs(fit, self.effects, *self._blocks(fit, lags), lags.scan)
                 if null == bare and fit.design.sources == sources:
                     sizes[:, batch] = self._sizes(fit, plain, lags.scan, batch)
-        left = np.flatnonzero(np.isnan(sizes[1, :, 0, 0]))
+        left = np.flatnonzero(np.isnan(sizes[1, :, 0, 0]) & ~np.isnan(logs).all(axis=(1, 2)))
         sizes[:, left] = self.sizes(measured, lags.scan, left)[:, left]
         return with_logs(sizes, logs)
+
+    def whitened_logs(
+        self, checked: CheckedSeries, null: LinearNull, lags: Lags, windows: Array
+    ) -> Array:
+        """Test some windows on the innovations by which the first, ``checked``, is tested."""
+        first, stops = self.starts[windows[0]], self.stops[windows]
+        span = span_of(self.series, first, stops).after(checked).whitened(checked.as_innovations)
+        series, starts = replace(span.series, values=span.values), self.starts[windows] - first
+        question = replace(self, series=series, starts=starts, stops=stops - first)
+        logs = np.full((len(windows), len(self.causes), len(self.effects)), np.nan)
+        for model, part in as_shifts_leave(null, np.arange(len(windows)), starts):
+            for batch, fit in question._fits(model, self.roles.sources(lags, null.order), part):
+                logs[batch] = block_logs(fit, self.effects, *self._blocks(fit, lags), lags.scan)
+        return logs
 
     def sizes(self, measured: Lags, scan: bool, windows: Array) -> Array:
         """Stack the :class:`Sizes` of some windows, [result, window, cause, effect]."""
@@ -107,7 +120,9 @@ class WindowedQuestion:
 
     def _blocks(self, fit: StackedFit, lags: Lags) -> tuple[Array, int]:
         tested = self.roles.tested(lags)
-        return blocks_of(fit.design, self.causes, tested), len(tested) // len(self.causes)
+        return blocks_of(fit.design, self.causes, tested), len(tested) // len(
+            self.roles.causes
+        ) * len(self.causes[0])
 
     def _sizes(self, fit: StackedFit, plain: Lags, scan: bool, batch: Array) -> Array:
         sizes = block_sizes(fit, self.effects, *self._blocks(fit, plain), scan)
@@ -150,31 +165,29 @@ def _windows_at_once(starts: Array, stops: Array, width: int) -> int:
     return max(int(np.sum(fitting & (spans <= 3 * spans[0]))), 1)
 
 
-def _runs_of_one_null(
-    series: SeriesSet, lags: Lags, starts: Array, stops: Array
-) -> list[tuple[LinearNull, Array]]:
-    """Return each null model, in steps of the whole series, with the windows that it serves."""
+def _of_one_recording(question: WindowedQuestion, measured: Lags, lags: Lags) -> Array:
+    starts, stops = question.starts, question.stops
     if not lags.check:
-        return [(LinearNull(lags.null), np.arange(len(starts)))]
-    parts = [
-        part
-        for windows, checked in shared_checks(series, starts, stops)
-        if (null := _null_of(checked, lags, int(starts[windows[0]])))
-        for part in as_shifts_leave(null, windows, starts)
-    ]
-    runs = groupby(parts, key=lambda part: part[0])
-    return [(null, np.concatenate([windows for _, windows in run])) for null, run in runs]
-
-
-def _null_of(checked: CheckedSeries, lags: Lags, start: int) -> LinearNull | None:
-    window = checked.series
-    if Roles.of(window, lags) != Roles(window.names, list(window.conditions), list(window.causes)):
-        return None
-    if not lags.same_time and any(checked.own[cause].narrow_band for cause in window.causes):
-        return None
-    try:
-        null = checked_null(checked, lags)
-    except (TooFewRowsError, UntestableError):
-        return None
-    # What the controls did to the effect is fitted in each window, and so cannot be shared.
-    return None if null.memory.controls else null.later_by(start)
+        return question.results(measured, lags, [(LinearNull(lags.null), np.arange(len(starts)))])
+    parts: list[tuple[LinearNull, Array]] = []
+    whitened = []
+    for windows, window in shared_checks(question.series, starts, stops):
+        if Roles.of(window.series, lags) != question.roles:
+            continue
+        with suppress(TooFewRowsError, UntestableError):
+            checked, null = checked_null(window, lags)
+            # What the controls did to the effect is fitted in each window, and so is not shared.
+            if null.memory.controls:
+                continue
+            if checked.as_innovations:
+                whitened.append((windows, question.whitened_logs(checked, null, lags, windows)))
+            else:
+                parts += as_shifts_leave(null.later_by(int(starts[windows[0]])), windows, starts)
+    alike = groupby(parts, key=lambda part: part[0])
+    runs = [(null, np.concatenate([windows for _, windows in run])) for null, run in alike]
+    found = question.results(measured, lags, runs)
+    for windows, logs in whitened:
+        found[:, windows] = with_logs(
+            question.sizes(measured, lags.scan, windows)[:, windows], logs
+        )
+    return found

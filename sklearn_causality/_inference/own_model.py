@@ -12,11 +12,16 @@ import numpy as np
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.own_charges import Charges
 from sklearn_causality._inference.own_glance import glance
-from sklearn_causality._inference.own_screen import FAMILIES, LINE, OwnFit, OwnRows
+from sklearn_causality._inference.own_screen import FAMILIES, LINE, OwnFit, OwnRows, own_columns
 from sklearn_causality._inference.own_seasons import with_fixed_season
 from sklearn_causality._inference.terms import NO_MEMORY, Memory, TimeTerm, time_columns
 from sklearn_causality._numerics.device import Array, row_slices
-from sklearn_causality._numerics.least_squares import NEGLIGIBLE, residuals, sum_of_squares
+from sklearn_causality._numerics.least_squares import (
+    NEGLIGIBLE,
+    coefficients,
+    residuals,
+    sum_of_squares,
+)
 
 # Series are screened together while that stays in the cache.
 _CELLS_AT_ONCE = 8192
@@ -68,6 +73,13 @@ def own_models(rows: OwnRows, surcharge: float) -> list[OwnModel]:
         for at, series in enumerate(rest[part].tolist()):
             models[series] = _finish(*_with_season(*_grow(first, at)))
     return [models[series] for series in range(n_series)]
+
+
+def continued(model: OwnModel, rows: OwnRows) -> OwnModel:
+    """Carry a model's errors on through one series whose first rows it was fitted to."""
+    columns, seen = own_columns(rows, model.memory, model.time)[0][0], len(model.errors)
+    errors = columns[-1] - coefficients(columns[:-1, :seen].T, columns[-1, :seen]) @ columns[:-1]
+    return replace(model, errors=errors / (errors[:seen].std() + 1e-300))
 
 
 def terms_of_time(values: Array, steps: Array) -> tuple[TimeTerm, ...]:

@@ -74,7 +74,7 @@ class OwnFit:
         self, rows: OwnRows, memory: Memory, time: tuple[TimeTerm, ...], surcharge: float
     ) -> None:
         self.rows, self.memory, self.time = rows, memory, time
-        columns, self.usable = _columns(rows, memory, time)
+        columns, self.usable = own_columns(rows, memory, time)
         gram = columns @ columns.transpose(0, 2, 1)
         width, self.counts = gram.shape[1] - 1, np.maximum(gram[:, 0, 0], 1)
         self.dof = np.maximum(self.counts - width, 1)
@@ -171,7 +171,7 @@ class OwnFit:
         note(4, power[:, -1, first:], left, np.arange(first, size // 2 + 1) / size)
 
 
-def _columns(rows: OwnRows, memory: Memory, time: tuple[TimeTerm, ...]) -> tuple[Array, Array]:
+def own_columns(rows: OwnRows, memory: Memory, time: tuple[TimeTerm, ...]) -> tuple[Array, Array]:
     """Lay out [series, column, row]: 1, the terms, the level, its changes, the line, the target.
 
     Differences span the same models as lags do, and stay well conditioned on slow series.

@@ -96,6 +96,11 @@ class PanelNull:
         return ErrorScreen(self.fit, self.design.steps)
 
     @property
+    def lags_are_distinct(self) -> bool:
+        """Whether no lagged column depends on others, so that any series can be left out."""
+        return bool(self.fit.pooled.weights[self.design.n_fixed :].any(axis=1).all())
+
+    @property
     def words(self) -> str:
         """What the model holds."""
         parts = [describe_null(self.panel.checked, self.design.null, self.lags)]

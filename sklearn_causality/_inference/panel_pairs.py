@@ -1,5 +1,6 @@
 """The linear test of a panel for many causes of one effect, from one null model."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 
@@ -25,12 +26,13 @@ class SharedPanelNulls(SharedNulls):
     """The series of a network in groups, with all that does not depend on the effect."""
 
     @cached_property
-    def _panel(self) -> Panel:
+    def panel(self) -> Panel:
+        """All series, ready for a test."""
         return Panel.of(self.series)
 
     @cached_property
     def _innovations(self) -> Array:
-        errors = self._panel.innovations
+        errors = self.panel.innovations
         scaled = errors / (np.sqrt(np.mean(errors**2, axis=1, keepdims=True)) + 1e-300)
         return scaled.astype(np.float32).clip(-tuned.CLIP, tuned.CLIP)
 
@@ -50,41 +52,45 @@ class SharedPanelNulls(SharedNulls):
 
     def logs(self, shared: Shared, lags: Lags) -> Array:
         """Return the log p-values of the causes that share one model."""
-        logs, inner = np.full(len(shared.causes), np.nan), shared.inner
-        wanted = ~self._in_common[shared.causes] & (inner | (not lags.same_time))
-        if wanted.any() and not self._in_common[shared.places[0]]:
-            null = grown_null(self._panel.part(shared.places), lags)
-            if (inner := inner & wanted).any():
-                logs[inner] = inner_logs(null, shared.owners[inner])
-            if (outer := wanted & ~inner).any():
-                logs[outer] = self._outer_logs(null, shared.causes[outer])
+        logs, wanted = np.full(len(shared.causes), np.nan), self.testable(shared, lags)
+        if not wanted.any():
+            return logs
+        null = grown_null(self.panel.part(shared.places), lags)
+        if (inner := shared.inner & wanted).any():
+            logs[inner] = inner_logs(null, shared.owners[inner])
+        outer, values = np.flatnonzero(wanted & ~inner), self.panel.checked.near.T
+        for alike, tested, shares in self.outer_tests(null, shared.causes[outer]):
+            for part in row_slices(len(alike), _causes_at_once(null, len(tested))):
+                at = outer[alike[part]]
+                columns = values[shared.causes[at]].take(
+                    null.design.steps - tested[:, None], axis=1
+                )
+                logs[at] = panel_logs(null.fit, columns, tested, shares[part], lags.scan)
         return logs
 
-    def _outer_logs(self, null: PanelNull, causes: Array) -> Array:
-        logs, panel, lags = np.full(len(causes), np.nan), self._panel, null.lags
-        wanted = known_in(
-            null.design, self._bridged if lags.check else self.checked.observed, causes
-        )
-        steps, tested = null.design.steps, np.array(lags.for_test().cause)
+    def testable(self, shared: Shared, lags: Lags) -> Array:
+        """Mark the causes that a shared model can test."""
+        wanted = ~self._in_common[shared.causes] & (shared.inner | (not lags.same_time))
+        return wanted & ~self._in_common[shared.places[0]]
+
+    def outer_tests(self, null: PanelNull, causes: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """Yield the positions of some outer causes, their tested lags, and their endogeneity."""
+        if not len(causes):
+            return
+        lags, design = null.lags, null.design
+        wanted = known_in(design, self._bridged if lags.check else self.checked.observed, causes)
+        tested = np.array(lags.for_test().cause)
         counts = np.full(len(causes), len(tested))
         if lags.scan:
             errors = null.fit.errors / (null.fit.errors.std() + 1e-300)
-            late = self._late_evidence(null.panel.checked.series, steps, errors, causes)
+            late = self._late_evidence(null.panel.checked.series, design.steps, errors, causes)
             wanted &= ~self._acts_later(late, lags.null)
             signs = late[:, tuned.ALWAYS_SCANNED : lags.null] > tuned.CLEAR_LAG_CHARGE * 2
             counts[~signs.any(axis=1)] = min(len(tested), tuned.ALWAYS_SCANNED)
-        values, shares = panel.checked.near.T, np.zeros(len(causes))
-        shares[wanted] = endogeneities(
-            null.design, null.fit.terms, panel.innovations[causes[wanted]]
-        )
-        shares = np.maximum(shares, null.endogeneity)
+        shares = endogeneities(design, null.fit.terms, self.panel.innovations[causes])
         for count in np.unique(counts[wanted]):
-            alike, own_lags = np.flatnonzero(wanted & (counts == count)), tested[:count]
-            for part in row_slices(len(alike), _causes_at_once(null, count)):
-                at = alike[part]
-                columns = values[causes[at]].take(steps - own_lags[:, None], axis=1)
-                logs[at] = panel_logs(null.fit, columns, own_lags, shares[at], lags.scan)
-        return logs
+            alike = np.flatnonzero(wanted & (counts == count))
+            yield alike, tested[:count], np.maximum(shares[alike], null.endogeneity)
 
 
 def inner_logs(null: PanelNull, owners: Array) -> Array:
@@ -92,7 +98,7 @@ def inner_logs(null: PanelNull, owners: Array) -> Array:
     design, lags, shares = null.design, null.lags, np.array([null.endogeneity])
     blocks, count = own_blocks(design, owners, lags.for_test())
     tested, logs = np.array(lags.for_test().cause), np.full(len(owners), np.nan)
-    if not null.fit.pooled.weights[design.n_fixed :].any(axis=1).all():
+    if not null.lags_are_distinct:
         return logs
     for part in row_slices(len(owners), _causes_at_once(null, count)):
         fit, columns = null.fit.without_each(blocks[part]), design.matrix.T[blocks[part, :count]]

@@ -5,16 +5,18 @@ shared shocks then serve until a small share of the dates is new. Everything els
 window. A group that is new since the last check waits for the next.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
 
 from sklearn_causality._inference.checked_series import CheckedSeries
-from sklearn_causality._inference.linear_fit import Design, build_design
+from sklearn_causality._inference.linear_fit import build_design
 from sklearn_causality._inference.linear_null import Roles
 from sklearn_causality._inference.panel_average import common_series
 from sklearn_causality._inference.panel_fit import PanelFit
 from sklearn_causality._inference.panel_null import (
+    Panel,
     PanelNull,
     first_terms,
     null_of_question,
@@ -44,79 +46,89 @@ def panel_windows(
     for windows in served_windows(starts, stops):
         first, ends = starts[windows[0]], stops[windows]
         window, span = (series.between(first, stop) for stop in ends[[0, -1]])
-        if _is_plain(window, span) and Roles.of(window, lags) == roles:
-            with suppress(TooFewRowsError, UntestableError):
-                null = null_of_question(window, lags)
-                logs[windows] = _served(null, span, starts[windows] - first, ends - first)
+        if not continues(window, span) or window.constant[0] or Roles.of(window, lags) != roles:
+            continue
+        if {0, *window.causes} & {*common_series(window)}:
+            continue
+        with suppress(TooFewRowsError, UntestableError):
+            null = null_of_question(window, lags)
+            later = LaterWindows(null, in_units_of(null.panel, span))
+            cause = later.design.matrix.T[len(null.fit.pooled.used) :][: len(null.cause)]
+            for part, fit in later.fits(starts[windows] - first, ends - first):
+                logs[windows[part]] = logs_within(
+                    fit, cause, null.cause_lags, null.endogeneity, lags
+                )
     return logs
 
 
-def _is_plain(window: SeriesSet, span: SeriesSet) -> bool:
-    """Tell whether a window is a panel whose moments and controls the next ones continue."""
-    side_by_side = window.timeline.times is None or (
-        window.timeline.shares_dates and span.timeline.shares_dates
-    )
-    names = [control_columns(each, each.control_levels)[1] for each in (window, span)]
-    same_controls = names[0] == names[1]
-    if not (window.timeline.grouped and side_by_side and same_controls) or window.constant[0]:
-        return False
-    return not {0, *window.causes} & {*common_series(window)}
+def continues(window: SeriesSet, span: SeriesSet) -> bool:
+    """Tell whether a window is a panel whose moments and controls a longer span continues."""
+    timelines = window.timeline, span.timeline
+    side_by_side = window.timeline.times is None or all(each.shares_dates for each in timelines)
+    first, later = (control_columns(each, each.control_levels)[1] for each in (window, span))
+    return window.timeline.grouped and side_by_side and first == later
 
 
-def _served(null: PanelNull, span: SeriesSet, starts: Array, stops: Array) -> Array:
-    """Test the windows of a span, the first of which grew the ``null`` model."""
-    window, old, logs = null.panel.checked.series, null.design, np.empty(len(starts))
-    labels = {label: code for code, label in enumerate(window.timeline.labels)}
-    group = np.array([labels.get(label, -1) for label in span.timeline.labels])[span.timeline.group]
-    checked = CheckedSeries(span, _in_units_of(null, span.values, group))
-    linear, laid = with_own_terms(checked, old.null, null.own)
-    design = build_design(checked, linear, 0, old.sources)
-    held = len(null.fit.pooled.used)
-    columns, cause = (
-        design.matrix.T[[*range(held), design.width]],
-        design.matrix.T[held:][: len(null.cause)],
-    )
-    # The runs are the groups that have rows, which a later window may have more of.
-    loaded = window.timeline.group[old.steps[null.fit.terms.runs.starts]]
-    runs = group[design.steps[Runs(group[design.steps]).starts]]
-    matching = 1.0 * (np.isin(runs, loaded))
-    position = np.minimum(np.searchsorted(loaded, runs), len(loaded) - 1)
-    for part in row_slices(len(starts), max(_CELLS_AT_ONCE // design.matrix.size, 1)):
-        inside = rows_inside(design, span.timeline, starts[part], stops[part])
-        terms = first_terms(checked, design, laid, inside)
-        terms = _with_shared(terms, null.fit.terms, design, position, matching)
-        fit = PanelFit(Regression(terms, columns), design.n_fixed, null.fit.varying)
-        endogeneity = np.array([null.endogeneity])
-        logs[part] = panel_logs(
-            fit, cause * inside[:, None], null.cause_lags, endogeneity, null.lags.scan
-        )
-    return logs
+def in_units_of(panel: Panel, span: SeriesSet) -> CheckedSeries:
+    """Centre and scale each group as in a window; one that was not there is NaN."""
+    window = panel.checked.series
+    runs, group = Runs(window.timeline.group), _codes_in(window, span)
+    counts = runs.sums(1.0 * ~np.isnan(window.values.T))
+    means = (runs.sums(np.nan_to_num(window.values.T)) / np.where(counts > 0, counts, np.nan)).T
+    units = np.where(window.standard[1] > 0, window.standard[1], np.inf)
+    values = (span.values - means[group]) * (panel.scales[runs.starts] / units)[group]
+    return CheckedSeries(span, np.where(group[:, None] < 0, np.nan, values))
 
 
-def _in_units_of(null: PanelNull, values: Array, group: Array) -> Array:
-    """Centre and scale each row as its ``group`` was in a window; -1 was not there, and is NaN."""
-    window = null.panel.checked.series
-    runs, known = Runs(window.timeline.group), ~np.isnan(window.values.T)
-    means = (
-        runs.sums(np.nan_to_num(window.values.T))
-        / np.where((counts := runs.sums(1.0 * known)) > 0, counts, np.nan)
-    ).T
-    scales = null.panel.scales[runs.starts] / np.where(
-        window.standard[1] > 0, window.standard[1], np.inf
-    )
-    return np.where(group[:, None] < 0, np.nan, (values - means[group]) * scales[group])
+def _codes_in(window: SeriesSet, span: SeriesSet) -> Array:
+    """Return the code that each row's group has in a window, or -1."""
+    codes = {label: code for code, label in enumerate(window.timeline.labels)}
+    return np.array([codes.get(label, -1) for label in span.timeline.labels])[span.timeline.group]
 
 
-def _with_shared(
-    terms: PanelTerms, found: PanelTerms, design: Design, position: Array, matching: Array
-) -> PanelTerms:
-    """Add what a search ``found``. Each window reads the shared shocks off its own errors."""
-    terms = terms.with_trends() if found.trends else terms
-    terms = terms.with_date_effects() if found.date_effects else terms
-    for factor in found.factors:
-        factor = factor._replace(loadings=factor.loadings[position] * matching)
-        errors = terms.net((factor.contrast @ design.matrix.T[: design.width + 1])[None])
-        loadings = terms.runs.spread(factor.loadings) * terms.inside
-        by_date = terms.by_date(loadings * errors) / (terms.by_date(loadings**2) + 1e-300)
-        terms = terms.with_factor(by_date, factor)
-    return terms
+def logs_within(
+    fit: PanelFit, cause: Array, tested: Array, endogeneity: float, lags: Lags
+) -> Array:
+    """Return the log p-value of one cause's columns in each of a fit's windows."""
+    return panel_logs(fit, cause * fit.terms.inside, tested, np.array([endogeneity]), lags.scan)
+
+
+class LaterWindows:
+    """A window's null model, laid out on a span of rows that starts with it."""
+
+    def __init__(self, null: PanelNull, span: CheckedSeries) -> None:
+        self.null, self.span, old = null, span, null.design
+        linear, self._laid = with_own_terms(span, old.null, null.own)
+        self.design = build_design(span, linear, 0, old.sources)
+        # A group may have had too few rows in the window for a loading.
+        window = null.panel.checked.series
+        group = _codes_in(window, span.series)[self.design.steps]
+        loaded = window.timeline.group[old.steps[null.fit.terms.runs.starts]]
+        self._factors = []
+        for factor in null.fit.terms.factors:
+            by_group = np.bincount(loaded, factor.loadings, len(window.timeline.labels))
+            self._factors.append(factor._replace(loadings=by_group[group[Runs(group).starts]]))
+
+    def fits(self, starts: Array, stops: Array) -> Iterator[tuple[slice, PanelFit]]:
+        """Fit some windows at a time."""
+        design, fit = self.design, self.null.fit
+        columns = design.matrix.T[[*fit.pooled.used, design.width]]
+        for part in row_slices(len(starts), max(_CELLS_AT_ONCE // design.matrix.size, 1)):
+            inside = rows_inside(design, self.span.series.timeline, starts[part], stops[part])
+            yield (
+                part,
+                PanelFit(Regression(self._terms(inside), columns), design.n_fixed, fit.varying),
+            )
+
+    def _terms(self, inside: Array) -> PanelTerms:
+        """Add what the search found. Each window reads the shared shocks off its own errors."""
+        design, found = self.design, self.null.fit.terms
+        terms = first_terms(self.span, design, self._laid, inside)
+        terms = terms.with_trends() if found.trends else terms
+        terms = terms.with_date_effects() if found.date_effects else terms
+        for factor in self._factors:
+            errors = terms.net((factor.contrast @ design.matrix.T[: design.width + 1])[None])
+            loadings = terms.runs.spread(factor.loadings) * terms.inside
+            by_date = terms.by_date(loadings * errors) / (terms.by_date(loadings**2) + 1e-300)
+            terms = terms.with_factor(by_date, factor)
+        return terms

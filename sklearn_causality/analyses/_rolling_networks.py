@@ -87,14 +87,22 @@ def _at_once(windows: Windows, network: Any, estimator: Any) -> Array | None:
     if network.conditioning != "none":
         measure = given_the_present(measure, [series.names[at] for at in nodes], table.n_rows)
     lags, places = measure._requested_lags(table.n_rows), range(len(series.names))
-    first = len(starts) * (network.conditioning == "none")
-    if network.conditioning == "auto":
-        first = _first_given_all(series, measure, starts, windows.stops)
+    # One model for all effects serves the windows from here on.
+    first = len(starts)
+    if not series.timeline.grouped and network.conditioning != "none":
+        first = (
+            0
+            if network.conditioning == "all"
+            else _first_given_all(series, measure, starts, windows.stops)
+        )
     given = [place for place in places if place not in nodes]
     pairs = np.array(list(permutations(nodes, 2)))[:, ::-1]
 
     def ask(window: SeriesSet) -> list[Causes]:
-        return questions_of(Study(measure, window, given, network.conditioning, None), pairs)
+        conditioning = network.conditioning
+        if conditioning == "auto" and conditions_on_all(window, lags, measure._procedure()):
+            conditioning = "all"
+        return questions_of(Study(measure, window, given, conditioning, None), pairs)
 
     paths = fast_paths_of(measure)
     results = np.full((2, len(starts), len(places), len(places)), np.nan)
@@ -118,7 +126,7 @@ def _at_once(windows: Windows, network: Any, estimator: Any) -> Array | None:
 def _first_given_all(series: SeriesSet, measure: Any, starts: Array, stops: Array) -> int:
     """Return the first window that has room for all series, as expanding ones come to have."""
     lags, procedure = measure._requested_lags(len(series.values)), measure._procedure()
-    for number in () if series.timeline.grouped else checked_windows(starts, stops):
+    for number in checked_windows(starts, stops):
         if conditions_on_all(series.between(starts[number], stops[number]), lags, procedure):
             return number
     return len(starts)

@@ -221,6 +221,12 @@ def _sides(study: Study, pairs: Array, runner: Runner) -> list[SideInformation]:
 
 def questions_of(study: Study, pairs: Array) -> list[Causes]:
     """Choose some pairs' side information, and gather those that share it."""
+    if study.conditioning == "all":
+        places = range(len(study.series.names))
+        return [
+            Causes(effect, [at for at in places if at not in (cause, effect)], [cause])
+            for cause, effect in pairs.tolist()
+        ]
     return _questions(study, pairs, _sides(study, pairs, Runner()))[0]
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
@@ -137,6 +138,56 @@ def test_a_wide_network_chooses_only_where_it_is_checked(monkeypatch):
     links = system.graph & ~np.eye(9, dtype=bool)
     assert found[links].mean() > 0.7
     assert found[~system.graph].mean() < 0.03
+
+
+def oscillating(n_rows, n_series):
+    noise = np.random.default_rng(0).standard_normal((n_rows + 300, n_series))
+    X = lfilter([1], [1, -1.98 * np.cos(0.6), 0.99**2], noise, axis=0)[300:]
+    X[:, 1] = noise[300:, 1] + 0.3 * noise[299:-1, 0]
+    return X
+
+
+@pytest.mark.parametrize("conditioning", [None, "all", "none"])
+def test_windows_test_a_smooth_cause_by_its_innovations(monkeypatch, conditioning):
+    X, fits = oscillating(240, 3), count_fits(monkeypatch)
+    estimator = Geweke(cause=0, effect=1, lags=2)
+    if conditioning:
+        estimator = CausalityNetwork(Geweke(lags=2), conditioning=conditioning)
+    windows = RollingWindow(estimator, window=201).fit(X)
+    assert len(fits) <= 1
+    for start, tolerance in ((21, 0.25 if conditioning == "none" else 1e-3), (30, 0.5)):
+        alone = Geweke(cause=0, effect=1, given=2 if conditioning == "all" else None, lags=2)
+        at, alone = (start, 0, 1) if conditioning else start, alone.fit(X[start : start + 201])
+        assert "innovations" in alone.result_.null_model
+        assert windows.measures_[at] == pytest.approx(alone.measure_)
+        assert np.log(windows.pvalues_[at]) == pytest.approx(np.log(alone.pvalue_), tolerance)
+
+
+@pytest.mark.parametrize("conditioning", ["auto", "none", "all"])
+def test_rolling_networks_in_groups_equal_separate_fits(monkeypatch, conditioning):
+    X = make_sparse_var(280, n_series=4).data
+    X = np.column_stack([X + np.tile(X[:70, :1], (4, 1))[::-1], np.arange(280) // 70])
+    network, fits, find = (
+        CausalityNetwork(Geweke(groups=4), conditioning=conditioning),
+        [],
+        CausalityNetwork._find,
+    )
+    monkeypatch.setattr(CausalityNetwork, "_find", lambda *each: fits.append(1) or find(*each))
+    windows = RollingWindow(network, window=59).fit(X)
+    assert len(fits) == 1
+    alone = network.fit(X[np.isin(np.arange(280) % 70, range(6, 65))])
+    np.testing.assert_allclose(windows.measures_[6], alone.measures_, atol=1e-9)
+    np.testing.assert_allclose(windows.pvalues_[6], alone.pvalues_, rtol=0.02)
+
+
+@pytest.mark.parametrize("n_groups", [1, 3])
+def test_a_later_gap_changes_no_earlier_network(n_groups):
+    X = make_sparse_var(120 * n_groups, n_series=3).data
+    X = np.column_stack([X, np.arange(len(X)) // 120])
+    network = CausalityNetwork(Geweke(groups=3), conditioning="none")
+    before = RollingWindow(network, window=100).fit(X).pvalues_
+    X[115:119, 0] = np.nan
+    np.testing.assert_allclose(RollingWindow(network, window=100).fit(X).pvalues_[:16], before[:16])
 
 
 def test_windows_of_a_subclass_run_its_own_fit():
