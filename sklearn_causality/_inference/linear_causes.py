@@ -32,7 +32,11 @@ from sklearn_causality._inference.linear_fit import (
     build_design,
 )
 from sklearn_causality._inference.linear_null import Roles, checked_fits
-from sklearn_causality._inference.linear_procedure import reaches_beyond, shared_lags
+from sklearn_causality._inference.linear_procedure import (
+    leaves_lags_out,
+    reaches_beyond,
+    shared_lags,
+)
 from sklearn_causality._inference.result import UntestableError
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.groups import lagged_view
@@ -116,7 +120,7 @@ class SharedNulls:
         found = np.full((N_LINK_RESULTS, sum(len(each.causes) for each in self.questions)), np.nan)
         models = self.shared(request)
         self._fill(models, request, found)
-        self._fill(self.apart(models, np.isnan(found[:2]).any(axis=0), request), request, found)
+        self._fill(self.apart(models, np.isnan(found[:2]).any(axis=0)), request, found)
         return with_logs(found[1:], found[0])
 
     def _fill(self, models: list[Shared], request: Lags | OpenLags, found: Array) -> None:
@@ -126,13 +130,12 @@ class SharedNulls:
         wanted = [(shared.only(unmeasured[shared.slots]), lags) for shared, lags in planned]
         _in_batches(self._plain_models(wanted), measure_inner, self.blocks.measure, found)
 
-    def apart(self, models: list[Shared], left: Array, request: Lags | OpenLags) -> list[Shared]:
+    def apart(self, models: list[Shared], left: Array) -> list[Shared]:
         """Give each outer cause that is ``left``, as one that acts later is, a model of its own."""
         return [
             own
             for shared in models
             for own in shared.only(left[shared.slots] & ~shared.inner).each_inner()
-            if not self.is_whitened(own.causes[0], request)
         ]
 
     def shared(self, request: Lags | OpenLags) -> list[Shared]:
@@ -140,7 +143,7 @@ class SharedNulls:
         models: dict[tuple[int, ...], tuple[list[int], list[int]]] = {}
         first = 0
         for effect, given, causes in self.questions:
-            alone = len(causes) == 1 and not self.is_whitened(causes[0], request)
+            alone = len(causes) == 1 and not self._is_whitened(causes[0], request)
             # An inner cause's present would be side information for the others.
             alone &= not request.same_time or (self.series.names[causes[0]], 0) in request.pinned
             members, slots = models.setdefault((effect, *sorted(given + causes * alone)), ([], []))
@@ -148,8 +151,8 @@ class SharedNulls:
             slots += range(first, first := first + len(causes))
         return [Shared([*places], *map(np.array, lists)) for places, lists in models.items()]
 
-    def is_whitened(self, cause: int, request: Lags | OpenLags) -> bool:
-        """Tell whether a cause is tested by its innovations, and so cannot be an inner one."""
+    def _is_whitened(self, cause: int, request: Lags | OpenLags) -> bool:
+        """Tell whether a cause is tested by its innovations, which others' models cannot hold."""
         checked = getattr(request, "check", True) and not self.series.timeline.grouped
         return checked and not request.same_time and bool(self.blocks.narrow[cause])
 
@@ -173,6 +176,8 @@ class SharedNulls:
             known = [self.checked.own[place] for place in shared.places] if lags.check else None
             n_asked = len(shared.places) + int(outer.any())
             checked = CheckedSeries(series, series.standard[0], known, n_asked=n_asked)
+            if not outer.any() and self._is_whitened(shared.causes[0], lags):
+                checked = checked.whitened((int(shared.owners[0]),))
             with suppress(TooFewRowsError, UntestableError):
                 fit = next(checked_fits(checked, lags, [0], Roles.of(series, lags)))[1]
                 if lags.check and outer.any() and (lags.scan or lags.same_time or n_asked > 2):
@@ -218,9 +223,8 @@ def measured(
 ) -> tuple[Shared, list[Source]]:
     """Return the causes that one model can measure, and its sources."""
     sources = roles.sources(lags, lags.restricted)
-    if not has_gaps or len(lags.cause) == lags.restricted or lags.same_time:
+    if not (has_gaps and leaves_lags_out(lags)):
         return shared, sources
-    # Where lags are left out, each cause has rows of its own between the gaps.
     if len(shared.causes) > 1 or not shared.inner.any():
         return shared.only(~shared.inner), sources
     return shared, [(at, lag) for at, lag in sources if at != shared.owners[0] or lag in lags.cause]

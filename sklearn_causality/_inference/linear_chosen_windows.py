@@ -112,7 +112,7 @@ class _Served:
         )
         self._fill(models, request, found)
         left, second = np.isnan(found[:2]).any(axis=0), np.full_like(found, np.nan)
-        self._fill(self.nulls.apart(models, left.any(axis=0), request), request, second)
+        self._fill(self.nulls.apart(models, left.any(axis=0)), request, second)
         found = np.where(left, second, found)
         return with_logs(found[1:], found[0])
 
@@ -151,7 +151,7 @@ class _Served:
         shared, lags, null, sources = model
         if not len(shared.causes):
             return
-        checked = _part(self.span, shared.places)
+        checked = _part(self.span, shared.places).whitened(null.whitened)
         with suppress(TooFewRowsError):
             design, timeline = build_design(checked, null, 0, sources), checked.series.timeline
             cells = design.width * (len(design.steps) + len(shared.causes) * null.order)
@@ -218,4 +218,7 @@ class _ServedPanels(_Served):
 
 
 def _part(span: CheckedSeries, places: list[int]) -> CheckedSeries:
-    return CheckedSeries(span.series.select(places[0], places[1:], []), span.values[:, places])
+    known = span.known and [span.known[place] for place in places]
+    return CheckedSeries(
+        span.series.select(places[0], places[1:], []), span.values[:, places], known
+    )

@@ -43,6 +43,8 @@ class LinearNull:
         Beside an effect with far lags, the series whose own models have some too.
     required : frozenset of Source, or None
         The sources that a row must have observed, while others may be filled in; None for all.
+    whitened : tuple of int
+        The series that enter by their innovations.
     """
 
     order: int
@@ -52,6 +54,7 @@ class LinearNull:
     chosen: tuple[tuple[int, float], ...] = ()
     seasonal: tuple[int, ...] = ()
     required: frozenset[Source] | None = None
+    whitened: tuple[int, ...] = ()
 
     def later_by(self, steps: int) -> "LinearNull":
         """Express the model in steps that are counted from ``steps`` earlier."""

@@ -13,7 +13,7 @@ from sklearn_causality._inference.linear_blocks import Sizes, with_logs
 from sklearn_causality._inference.linear_fit import LinearNull
 from sklearn_causality._inference.linear_null import Roles, checked_fits
 from sklearn_causality._inference.linear_pairs import shared_questions, whitened_causes
-from sklearn_causality._inference.linear_procedure import reaches_beyond
+from sklearn_causality._inference.linear_procedure import leaves_lags_out, reaches_beyond
 from sklearn_causality._inference.linear_windows import WindowedQuestion
 from sklearn_causality._inference.windows import as_shifts_leave, can_share_rows, shared_checks
 from sklearn_causality._numerics.device import Array
@@ -40,6 +40,8 @@ def all_networks(
         missing = np.isnan(series.values[bounds[0][0] : bounds[1][-1]])
         try:
             for lags, effects, roles in _questions(checked, request):
+                if missing.any() and leaves_lags_out(lags):
+                    continue
                 causes = [[cause] for cause in roles.causes]
                 for null, members in _null_models(checked, lags, effects, roles, missing):
                     later = null.later_by(int(bounds[0][0]))

@@ -89,6 +89,7 @@ def first_null(checked: CheckedSeries, lags: Lags, effect: int, most: int) -> Li
             for at in checked.series.informative
             if own.memory.far_lags and checked.own[at].memory.far_lags
         ),
+        whitened=checked.as_innovations,
     )
 
 
@@ -145,13 +146,12 @@ def _as_tested(checked: CheckedSeries, lags: Lags) -> CheckedSeries:
     return checked.whitened(tuple(at for at in free if checked.own[at].narrow_band))
 
 
-def checked_null(checked: CheckedSeries, lags: Lags) -> tuple[CheckedSeries, LinearNull]:
-    """Do as :func:`fit_of_question`, with no fit if the series' own models settle the null."""
+def checked_null(checked: CheckedSeries, lags: Lags) -> LinearNull:
+    """Check the null model of one question, with no fit if the series' own models settle it."""
     null = first_null(checked, lags, 0, _most_lags(checked, lags))
     if _own_model_suffices(checked, null) and _as_tested(checked, lags).observed is None:
-        return checked, null
-    checked, fit = fit_of_question(checked, lags)
-    return checked, fit.design.null
+        return null
+    return fit_of_question(checked, lags)[1].design.null
 
 
 def _most_lags(checked: CheckedSeries, lags: Lags) -> int:

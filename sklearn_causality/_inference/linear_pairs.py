@@ -19,7 +19,11 @@ from sklearn_causality._inference.linear_blocks import (
 from sklearn_causality._inference.linear_causes import Shared
 from sklearn_causality._inference.linear_fit import LinearFit, LinearNull, build_design
 from sklearn_causality._inference.linear_null import Roles, checked_fits
-from sklearn_causality._inference.linear_procedure import reaches_beyond, shared_lags
+from sklearn_causality._inference.linear_procedure import (
+    leaves_lags_out,
+    reaches_beyond,
+    shared_lags,
+)
 from sklearn_causality._inference.panel_pairs import SharedPanelNulls
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._tables.empty_rows import TooFewRowsError
@@ -88,8 +92,7 @@ def shared_questions(
 
 def _sizes(checked: CheckedSeries, lags: Lags, roles: Roles, effects: list[int]) -> Array | float:
     plain, order = lags.for_measure(), lags.restricted
-    # Where lags are left out, each cause has rows of its own between the gaps.
-    if checked.observed is not None and len(lags.cause) < order and not lags.same_time:
+    if checked.observed is not None and leaves_lags_out(lags):
         return np.nan
     design = build_design(checked, LinearNull(order), effects[0], roles.sources(plain, order))
     blocks = blocks_of(design, [[cause] for cause in roles.causes], roles.tested(plain))

@@ -77,6 +77,11 @@ def shared_lags(
     return plans
 
 
+def leaves_lags_out(lags: Lags) -> bool:
+    """Tell whether a cause has fewer lags than other series, and so its own rows between gaps."""
+    return len(lags.cause) < lags.restricted and not lags.same_time
+
+
 def reaches_beyond(request: Lags | OpenLags) -> bool:
     """Tell whether a cause has lags that it would not have as side information in other pairs."""
     if request.pinned and not (request.same_time and max(lag for _, lag in request.pinned) == 0):

@@ -89,7 +89,7 @@ class WindowedQuestion:
     ) -> Array:
         """Test some windows on the innovations by which the first, ``checked``, is tested."""
         first, stops = self.starts[windows[0]], self.stops[windows]
-        span = span_of(self.series, first, stops).after(checked).whitened(checked.as_innovations)
+        span = span_of(self.series, first, stops).after(checked).whitened(null.whitened)
         series, starts = replace(span.series, values=span.values), self.starts[windows] - first
         question = replace(self, series=series, starts=starts, stops=stops - first)
         logs = np.full((len(windows), len(self.causes), len(self.effects)), np.nan)
@@ -175,12 +175,12 @@ def _of_one_recording(question: WindowedQuestion, measured: Lags, lags: Lags) ->
         if Roles.of(window.series, lags) != question.roles:
             continue
         with suppress(TooFewRowsError, UntestableError):
-            checked, null = checked_null(window, lags)
+            null = checked_null(window, lags)
             # What the controls did to the effect is fitted in each window, and so is not shared.
             if null.memory.controls:
                 continue
-            if checked.as_innovations:
-                whitened.append((windows, question.whitened_logs(checked, null, lags, windows)))
+            if null.whitened:
+                whitened.append((windows, question.whitened_logs(window, null, lags, windows)))
             else:
                 parts += as_shifts_leave(null.later_by(int(starts[windows[0]])), windows, starts)
     alike = groupby(parts, key=lambda part: part[0])

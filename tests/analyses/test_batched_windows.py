@@ -190,6 +190,14 @@ def test_a_later_gap_changes_no_earlier_network(n_groups):
     np.testing.assert_allclose(RollingWindow(network, window=100).fit(X).pvalues_[:16], before[:16])
 
 
+def test_a_cause_with_lags_left_out_keeps_its_own_rows_between_gaps():
+    X = make_sparse_var(115, n_series=3).data
+    X[[30, 60], 0] = np.nan
+    windows = RollingWindow(CausalityNetwork(Geweke(lags=[2, 4])), window=100).fit(X)
+    alone = Geweke(cause=0, effect=1, given=2, lags=[2, 4]).fit(X[5:105])
+    assert windows.measures_[5, 0, 1] == pytest.approx(alone.measure_)
+
+
 def test_windows_of_a_subclass_run_its_own_fit():
     class Reversed(CausalityNetwork):
         def fit(self, X, y=None):

@@ -7,12 +7,14 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 from sklearn.base import clone
 
 from sklearn_causality import CausalityNetwork, Geweke, KernelGeweke, Lags, RollingWindow
 from sklearn_causality._inference import cause_blocks
 from sklearn_causality._inference.aspects import MEAN
 from sklearn_causality._inference.lag_order import automatic_orders
+from sklearn_causality._inference.linear_causes import SharedNulls
 from sklearn_causality._inference.procedure import Procedure
 from sklearn_causality._inference.ranking import ridge_evidence
 from sklearn_causality._inference.side_information import SideSearch
@@ -137,6 +139,17 @@ def test_a_pairwise_network_of_two_equals_separate_fits(kind):
     alone = [Geweke(kind=kind, cause=at, effect=1 - at).fit(X).pvalue_ for at in (0, 1)]
     expected = alone if kind == "lagged" else [max(alone)] * 2
     np.testing.assert_allclose(network.pvalues_[[0, 1], [1, 0]], expected, rtol=1e-6)
+
+
+def test_a_smooth_cause_with_a_model_of_its_own_equals_a_separate_fit():
+    noise = np.random.default_rng(0).standard_normal((500, 3))
+    X = np.column_stack([noise[:, :2], lfilter([1], [1, -1.98 * np.cos(0.6), 0.98], noise[:, 2])])
+    alone = Geweke(effect=0, given=1, cause=2, lags=2).fit(X[300:])
+    assert "innovations" in alone.result_.null_model
+    nulls = SharedNulls(alone._read(Table(X[300:])), [Causes(0, [1], [2])])
+    nulls.blocks.test = lambda fits, lags, causes: np.full((5, 1, 1), np.nan)
+    found = nulls.test(alone.lag_plan_)[:2, 0]
+    np.testing.assert_allclose(found, [alone.measure_, alone.result_.log_pvalue])
 
 
 def test_a_wide_model_takes_few_needless_lags():
