@@ -16,9 +16,6 @@ KEPT_OF_GROUPS, KEPT_BETWEEN_GAPS, KEPT_FOR_MEASURE = 2 / 3, 1 / 3, 1 / 8
 # Lags beyond those that the data clearly ask for. Memory that is too faint to be chosen can
 # still lend a cause false credit.
 LAG_MARGIN = 2
-# Up to this many series, AIC's needless lags are cheap. In a network of ten they cost one effect in
-# three its power, so there the charge grows by twice the log of the ratio.
-NARROW_MODEL = 3
 # Explicit lags get that margin while the order stays under a tenth of the rows.
 ROWS_PER_MARGIN_LAG = 10
 # Beyond 2 ln(columns), the squared t-statistic that makes a lag clear: a chance of about 1%.

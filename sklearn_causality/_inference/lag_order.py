@@ -87,8 +87,7 @@ def generous_orders(history: History, targets: Array, owners: list[int]) -> Arra
     clear = (squared_t - 2 * credit) * worth > 2 * np.log(past.shape[1]) + tuned.CLEAR_LAG_CHARGE
     orders = np.maximum(orders, (clear * lags[:, None]).max(axis=0, initial=0))
 
-    # A lag that the own past asks for is taken of all series, so in a wide model it must gain more.
-    dearer = 1 + np.log(max(n_series / tuned.NARROW_MODEL, 1))
+    # An echo hides the own lags that it carries, so these need the same low charge in any model.
     for target, owner in enumerate(owners):
         own = slice(owner, None, n_series)
         kept, weights = whitener(gram[own, own])
@@ -96,7 +95,7 @@ def generous_orders(history: History, targets: Array, owners: list[int]) -> Arra
         own_order = _aic_orders(
             gains,
             faked * noise[target],
-            worth[target] / dearer,
+            worth[target],
             kept + 1,
             totals[target],
             n_rows,

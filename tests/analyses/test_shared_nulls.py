@@ -13,7 +13,6 @@ from sklearn.base import clone
 from sklearn_causality import CausalityNetwork, Geweke, KernelGeweke, Lags, RollingWindow
 from sklearn_causality._inference import cause_blocks
 from sklearn_causality._inference.aspects import MEAN
-from sklearn_causality._inference.lag_order import automatic_orders
 from sklearn_causality._inference.linear_causes import SharedNulls
 from sklearn_causality._inference.procedure import Procedure
 from sklearn_causality._inference.ranking import ridge_evidence
@@ -152,13 +151,14 @@ def test_a_smooth_cause_with_a_model_of_its_own_equals_a_separate_fit():
     np.testing.assert_allclose(found, [alone.measure_, alone.result_.log_pvalue])
 
 
-def test_a_wide_model_takes_few_needless_lags():
-    orders = []
-    for seed in range(8):
-        X = np.random.default_rng(seed).standard_normal((250, 10))
-        series = Geweke(effect=0)._read(Table(X))
-        orders += automatic_orders(series, list(range(10)), list(range(10))).tolist()
-    assert np.mean(np.array(orders) > 3) < 0.12
+def test_an_echo_gets_no_credit_for_faint_memory_in_a_wide_model():
+    found = []
+    for seed in range(150):
+        noise = np.random.default_rng(seed).standard_normal((400, 10))
+        effect = lfilter([1], [1, -0.3, 0, 0, 0, -0.2], noise[:, 0])
+        X = np.column_stack([effect, np.roll(effect, 2) + 0.3 * noise[:, 1], noise[:, 2:]])[100:]
+        found.append(Geweke(effect=0, cause=1, given=[*range(2, 10)]).fit(X).pvalue_ < 0.05)
+    assert np.mean(found) < 0.09
 
 
 def test_scattered_gaps_leave_a_wide_network_its_side_information():
