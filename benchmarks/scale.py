@@ -122,7 +122,7 @@ def gpu():
     """Needs PyTorch with CUDA, and SCIPY_ARRAY_API=1."""
     import torch
 
-    X = make_nonlinear_chain(200_000).data
+    X = make_nonlinear_chain(100_000).data
     for measure in KERNELS:
         on_cpu, on_gpu = PermutationTest(measure), PermutationTest(measure)
         host = seconds(on_cpu, X)

@@ -10,8 +10,13 @@ import numpy as np
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.linear_blocks import N_LINK_RESULTS
-from sklearn_causality._inference.linear_extension import ExtendedFit, RefittedCauses, block_lags
-from sklearn_causality._inference.linear_fit import AlikeFits, Design, Fits, LinearNull
+from sklearn_causality._inference.linear_extension import (
+    ExtendedFit,
+    RefittedCauses,
+    block_lags,
+    is_plain,
+)
+from sklearn_causality._inference.linear_fit import AlikeFits, Design, Fits
 from sklearn_causality._inference.terms import TimeTerm
 from sklearn_causality._numerics.blocks import Blocks
 from sklearn_causality._numerics.device import Array, row_slices
@@ -35,15 +40,6 @@ class _Stretch(NamedTuple):
     blocks: Blocks
     places: Array
     slow: Array
-
-
-def is_plain(design: Design, lags: Lags) -> bool:
-    """Tell whether a test's models are the measure's too."""
-    order = lags.restricted
-    tested, measured = (block_lags(each, order) for each in (lags.for_test(), lags.for_measure()))
-    return (
-        design.null == LinearNull(order) and tested == measured and len(tested[0]) == tested[1].stop
-    )
 
 
 class CauseBlocks:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sklearn_causality._inference import constants as tuned
-from sklearn_causality._inference.cause_blocks import CauseBlocks, is_plain
+from sklearn_causality._inference.cause_blocks import CauseBlocks
 from sklearn_causality._inference.checked_series import CheckedSeries, innovations_of, surcharge
 from sklearn_causality._inference.lag_order import longest_order
 from sklearn_causality._inference.linear_blocks import (
@@ -23,7 +23,7 @@ from sklearn_causality._inference.linear_blocks import (
     block_sizes,
     with_logs,
 )
-from sklearn_causality._inference.linear_extension import own_blocks
+from sklearn_causality._inference.linear_extension import is_plain, own_blocks
 from sklearn_causality._inference.linear_fit import (
     AlikeFits,
     Fits,

@@ -10,7 +10,7 @@ import numpy as np
 
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.linear_blocks import block_logs, block_sizes, sizes_of
-from sklearn_causality._inference.linear_fit import Design, Fits, StackedFit
+from sklearn_causality._inference.linear_fit import Design, Fits, LinearNull, StackedFit
 from sklearn_causality._inference.wald_test import (
     Scores,
     corrections,
@@ -40,6 +40,15 @@ def own_blocks(design: Design, owners: Array, lags: Lags) -> tuple[Array, int]:
     held = [lag for lag in order[tested.start :] if (owners[0], lag) in design.sources]
     blocks = [[design.column_of((owner, lag)) for lag in held] for owner in owners]
     return np.array(blocks), tested.stop - tested.start
+
+
+def is_plain(design: Design, lags: Lags) -> bool:
+    """Tell whether a test's models are the measure's too."""
+    order = lags.restricted
+    tested, measured = (block_lags(each, order) for each in (lags.for_test(), lags.for_measure()))
+    return (
+        design.null == LinearNull(order) and tested == measured and len(tested[0]) == tested[1].stop
+    )
 
 
 class ExtendedFit:

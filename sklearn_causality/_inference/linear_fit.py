@@ -1,8 +1,9 @@
 """The linear part of a null model: what it holds, its columns, and their fit."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -172,7 +173,17 @@ class _Spanned:
         return self._last[1]
 
 
-class LinearFit(_Spanned):
+class _Held(_Spanned):
+    """Fits that hold their whole basis."""
+
+    basis: Array
+
+    def bases(self) -> Iterator[tuple[Any, Array]]:
+        """Yield it as :meth:`StackedFits.bases` does its parts."""
+        yield ..., self.basis
+
+
+class LinearFit(_Held):
     """Every series regressed on a design: a vector autoregression with the null model's terms.
 
     Attributes
@@ -232,7 +243,7 @@ class StackedFit(StackedFits, _Spanned):
         return (lagged & (self.dof > 3))[:, None] & self.inexact[:, targets]
 
 
-class AlikeFits(_Spanned):
+class AlikeFits(_Held):
     """Fits whose designs differ only in their values, as the sets of one :class:`StackedFit`."""
 
     inside = None

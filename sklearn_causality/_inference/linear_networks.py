@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from sklearn_causality._inference.checked_series import CheckedSeries
-from sklearn_causality._inference.linear_blocks import Sizes, with_logs
+from sklearn_causality._inference.linear_blocks import N_LINK_RESULTS, with_logs
 from sklearn_causality._inference.linear_fit import LinearNull
 from sklearn_causality._inference.linear_null import Roles, checked_fits
 from sklearn_causality._inference.linear_pairs import shared_questions, whitened_causes
@@ -34,7 +34,7 @@ def all_networks(
     ):
         return None
     series = replace(series, n_given=n_series - 1)
-    found = np.full((1 + len(Sizes._fields), len(starts), n_series, n_series), np.nan)
+    found = np.full((N_LINK_RESULTS, len(starts), n_series, n_series), np.nan)
     for windows, checked in shared_checks(series, starts, stops):
         bounds = starts[windows], stops[windows]
         missing = np.isnan(series.values[bounds[0][0] : bounds[1][-1]])

@@ -10,13 +10,14 @@ import numpy as np
 
 from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.linear_blocks import (
-    Sizes,
+    N_LINK_RESULTS,
     block_logs,
     block_sizes,
     blocks_of,
     with_logs,
 )
 from sklearn_causality._inference.linear_causes import Shared
+from sklearn_causality._inference.linear_extension import is_plain
 from sklearn_causality._inference.linear_fit import LinearFit, LinearNull, build_design
 from sklearn_causality._inference.linear_null import Roles, checked_fits
 from sklearn_causality._inference.linear_procedure import (
@@ -39,23 +40,23 @@ def all_pairs(series: SeriesSet, request: Lags | OpenLags, effects: list[int]) -
     # From here on no series has a role, and all are informative.
     series = replace(series, n_given=len(places) - 1)
     checked, panel = CheckedSeries.of(series), SharedPanelNulls(series, []) if grouped else None
-    logs = np.full((len(places), len(places)), np.nan)
-    sizes = np.full((len(Sizes._fields), *logs.shape), np.nan)
+    found = np.full((N_LINK_RESULTS, len(places), len(places)), np.nan)
+    logs, sizes = found[0], found[1:]
     for lags, members, roles in shared_questions(checked, request, effects):
         try:
-            sizes[:, np.c_[roles.causes], members] = _sizes(checked, lags, roles, members)
             if panel:
                 for effect in members:
                     others = [place for place in places if place != effect]
                     causes = np.intersect1d(others, roles.causes)
-                    logs[causes, effect] = panel.logs(
-                        Shared([effect, *others], causes, causes), lags
-                    )
-                continue
-            _test(checked, lags, roles, members, roles.causes, logs)
-            for cause in whitened_causes(checked, lags):
-                others = [effect for effect in members if effect != cause]
-                _test(checked.whitened((cause,)), lags, roles, others, [cause], logs)
+                    shared = Shared([effect, *others], causes, causes)
+                    logs[causes, effect] = panel.logs(shared, lags)
+            else:
+                _test(checked, lags, roles, members, roles.causes, found)
+                for cause in whitened_causes(checked, lags):
+                    others = [effect for effect in members if effect != cause]
+                    _test(checked.whitened((cause,)), lags, roles, others, [cause], found)
+            if left := [at for at in members if np.isnan(sizes[1, roles.causes[0], at])]:
+                sizes[:, np.c_[roles.causes], left] = _sizes(checked, lags, roles, left)
         except TooFewRowsError:
             logs[:, members] = np.nan
     return with_logs(sizes, logs)[..., effects]
@@ -105,10 +106,14 @@ def _test(
     roles: Roles,
     effects: list[int],
     causes: list[int],
-    logs: Array,
+    found: Array,
 ) -> None:
-    """Write the log p-values of some causes of some effects."""
+    """Write the log p-values of some causes of some effects, and any sizes that are free."""
     n_tested = len(lags.for_test().cause)
     for members, fit in checked_fits(checked, lags, effects, roles):
         blocks = blocks_of(fit.design, [[cause] for cause in causes], roles.tested(lags))
-        logs[np.ix_(causes, members)] = block_logs(fit, members, blocks, n_tested, lags.scan)
+        found[0, np.c_[causes], members] = block_logs(fit, members, blocks, n_tested, lags.scan)
+        if is_plain(fit.design, lags):
+            found[1:, np.c_[causes], members] = block_sizes(
+                fit, members, blocks, n_tested, lags.scan
+            )

@@ -28,13 +28,16 @@ from sklearn_causality._inference.wald_test import (
     with_leverage,
     with_share,
 )
-from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.device import Array, row_slices
 from sklearn_causality._numerics.least_squares import (
     weighted_grams,
 )
 from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags
 from sklearn_causality._tables.series import SeriesSet
+
+# The cells of the blocks that are worked on at once, so that they stay in the cache.
+_CELLS_AT_ONCE = 2**17
 
 
 class ScoredQuestion(NamedTuple):
@@ -172,7 +175,6 @@ def block_scores(
     design, n_rows, dof = fit.design, np.asarray(fit.n_rows), np.asarray(fit.dof)
     targets, shape = np.searchsorted(design.places, effects), (*n_rows.shape, *blocks.shape, -1)
     coordinates = fit.coordinates(blocks).reshape(*n_rows.shape, blocks.size, -1)
-    directions = (coordinates @ fit.basis.mT).reshape(shape)
     errors = fit.errors.mT.take(targets, axis=-2)
     gains = (coordinates @ fit.explained[..., targets]).reshape(shape).mT
     covariance = (errors @ fit.errors).mT / dof[..., None, None]
@@ -183,20 +185,16 @@ def block_scores(
     if unbiased:
         bias, crowd = 0 * bias, 0 * crowd
 
-    slack = 1 - 1 / n_rows[..., None] - np.einsum("...ij,...ij->...i", fit.basis, fit.basis)
-    variances = with_leverage(errors**2, slack[..., None, :])
+    lags = design.lags[blocks[0, :n_tested] - design.n_fixed]
     robust = np.empty((*gains.shape[:-1], n_tested, n_tested))
-    for block, direction in enumerate(np.moveaxis(directions, -3, 0)):
-        if n_tested < blocks.shape[1]:
-            untested = direction[..., n_tested:, :]
-            variances = with_leverage(
-                (errors + gains[..., block, :, n_tested:] @ untested) ** 2,
-                (slack + np.sum(untested**2, axis=-2))[..., None, :],
-            )
-        robust[..., block, :, :, :] = weighted_grams(direction[..., :n_tested, :], variances)
+    described = np.empty((3, *shape[:-2], 1, n_tested))
+    for part, basis in fit.bases():
+        directions = (coordinates[part] @ basis.mT).reshape(*basis.shape[:-2], *blocks.shape, -1)
+        slack = 1 - 1 / n_rows[part][..., None] - np.einsum("...ij,...ij->...i", basis, basis)
+        robust[part] = _sandwiches(directions, errors[part], gains[part], slack, n_tested)
+        described[:, part] = describe_directions(directions[..., None, :n_tested, :], lags)
     left = (fit.noise[..., targets] * dof[..., None])[..., None, :]
     dof = dof[..., None, None] + blocks.shape[1] - n_tested
-    lags = design.lags[blocks[0, :n_tested] - design.n_fixed]
     return Scores(
         gains[..., :n_tested],
         bias[..., :n_tested],
@@ -204,7 +202,29 @@ def block_scores(
         (left + np.sum(gains[..., n_tested:] ** 2, axis=-1)) / dof,
         dof,
         n_rows[..., None, None],
-        *describe_directions(directions[..., None, :n_tested, :], lags),
+        described[0],
+        described[1],
+        described[2],
         slow_effect[..., None, :],
         crowd,
     )
+
+
+def _sandwiches(directions: Array, errors: Array, gains: Array, slack: Array, count: int) -> Array:
+    """Return the robust covariance of each block's first directions, [..., block, effect, :, :].
+
+    The errors and one minus the leverage are those of the model with all of the directions.
+    """
+    robust = np.empty((*gains.shape[:-1], count, count))
+    errors, slack = errors[..., None, :, :], slack[..., None, None, :]
+    variances = with_leverage(errors**2, slack)
+    cells = directions[..., 0, :, :].size * errors.shape[-2]
+    for part in row_slices(directions.shape[-3], max(_CELLS_AT_ONCE // cells, 1)):
+        tested, untested = np.split(directions[..., part, :, :], [count], axis=-2)
+        if untested.size:
+            variances = with_leverage(
+                (errors + gains[..., part, :, count:] @ untested) ** 2,
+                slack + np.sum(untested**2, axis=-2, keepdims=True),
+            )
+        robust[..., part, :, :, :] = weighted_grams(tested, variances)
+    return robust

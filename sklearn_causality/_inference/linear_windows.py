@@ -41,8 +41,8 @@ from sklearn_causality._tables.series import SeriesSet
 
 # Wider models gain nothing from being fitted together.
 _MOST_COLUMNS = 256
-# The windows' bases are worked on while they stay in the cache.
-_WINDOWS_AT_ONCE, _CELLS_AT_ONCE = 128, 2**18
+# The windows that one check serves should fit in a batch, whose every step has a fixed cost.
+_WINDOWS_AT_ONCE, _CELLS_AT_ONCE = 128, 2**20
 
 
 def all_windows(series: SeriesSet, lags: Lags, starts: Array, stops: Array) -> Array | None:

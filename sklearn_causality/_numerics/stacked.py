@@ -1,9 +1,12 @@
 """One regression in each of many sets of rows, such as windows or what each cause's gaps leave."""
 
+from collections.abc import Iterator
+from functools import cached_property
+
 import numpy as np
 
 from sklearn_causality._numerics.blocks import LEAST_PIVOT
-from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.device import Array, row_slices
 from sklearn_causality._numerics.least_squares import (
     NEGLIGIBLE,
     grams_within,
@@ -11,6 +14,9 @@ from sklearn_causality._numerics.least_squares import (
     orthonormalise,
     stack_times,
 )
+
+# Larger temporary arrays would leave the cache, and be asked of the operating system anew.
+_CELLS_AT_ONCE = 2**16
 
 
 class StackedFits:
@@ -23,8 +29,8 @@ class StackedFits:
     ----------
     independent : ndarray of bool, shape (n_sets, n_columns)
         The columns that are far enough from the earlier ones. The others' directions are 0.
-    basis, weights : ndarray
-        A nested orthonormal basis that is 0 outside the set, and what turns the columns into it.
+    weights : ndarray
+        What turns the columns into a nested orthonormal ``basis``, which is 0 outside the set.
     explained, errors : ndarray
         The targets' coordinates in the basis, and what they leave.
     inexact : ndarray of bool, shape (n_sets, n_targets)
@@ -55,14 +61,34 @@ class StackedFits:
         independent = np.einsum("sii->si", factors) ** 2 > floors
         unmix = np.array([invert_lower(factor) for factor in factors]) * independent[..., None]
 
-        basis = stack_times(unmix, predictors)
-        basis *= inside[:, None]
         errors = columns[..., width:, :] * inside[:, None]
-        totals, explained = np.vecdot(errors, errors), basis @ errors.mT
-        errors -= explained.mT @ basis
+        totals, explained = np.vecdot(errors, errors), stack_times(errors, predictors.mT) @ unmix.mT
+        fitted = stack_times(explained @ unmix, predictors)
+        fitted *= inside[:, None]
+        errors -= fitted
+        self._unmix, self._predictors, self._inside = unmix[:, 1:], predictors, inside
         self.independent, self.n_rows = independent[:, 1:], np.maximum(inside.sum(axis=1), 1)
         self.dof = np.maximum(self.n_rows - independent.sum(axis=1), 1)
-        self.basis, self.weights = basis[:, 1:].mT, (unmix[:, 1:, 1:] @ change).mT
-        self.explained, self.errors = explained[:, 1:], errors.mT
+        self.weights = stack_times(unmix[:, 1:, 1:], change).mT
+        self.explained, self.errors = explained[..., 1:].mT, errors.mT
         self.noise = np.vecdot(errors, errors) / self.dof[:, None]
         self.inexact = self.noise * self.dof[:, None] > LEAST_PIVOT * totals
+
+    @cached_property
+    def basis(self) -> Array:
+        """The bases of all sets, [set, row, direction]."""
+        return self._basis_of(slice(None))
+
+    def bases(self) -> Iterator[tuple[slice, Array]]:
+        """Yield a few sets at a time with their bases, which then stay in the cache."""
+        cells = self._unmix.shape[1] * self._inside.shape[1]
+        for part in row_slices(len(self._inside), max(_CELLS_AT_ONCE // cells, 1)):
+            yield part, self._basis_of(part)
+
+    def _basis_of(self, sets: slice) -> Array:
+        shared = self._predictors.ndim == 2
+        basis = stack_times(
+            self._unmix[sets], self._predictors if shared else self._predictors[sets]
+        )
+        basis *= self._inside[sets, None]
+        return basis.mT
