@@ -34,11 +34,13 @@ class RolledNetworks(NamedTuple):
     fitted: dict[int, Any]
 
 
-def roll_networks(network: Any, windows: Windows, runner: Runner) -> RolledNetworks:
+def roll_networks(network: Any, windows: Windows, tune: str, runner: Runner) -> RolledNetworks:
     """Fit a network in every window; one that falls in a gap of the data is NaN."""
     estimator, tester = split_test(network._pair_estimator())
-    own_fit = type(network).fit is not CausalityNetwork.fit
-    scanned = None if tester.always_resample or own_fit else _at_once(windows, network, estimator)
+    one_by_one = tune == "each" or type(network).fit is not CausalityNetwork.fit
+    scanned = (
+        None if tester.always_resample or one_by_one else _at_once(windows, network, estimator)
+    )
     whole = np.zeros(len(windows.stops), dtype=bool)
     if scanned is not None:
         # A network needs all its pairs. One is fitted in any case, which checks the settings.

@@ -47,7 +47,7 @@ class RollingWindow(KeepsFurther, BaseAnalysis):
         once on all rows, as Zaremba and Aste do. Only "all" lets later rows affect a window.
         With "first", what would hide a link that appears later stays open: the cause's order, up
         to the settled reach, and ``KernelGeweke``'s own grids. Null models are checked as the
-        window moves, and so are all of a network's choices.
+        window moves, and so are all of a network's choices; "each" makes those in every window.
     level : float, default=0.05
         The level at which a window counts as significant. A network applies its own.
     n_jobs : int, default=None
@@ -270,7 +270,7 @@ class RollingWindow(KeepsFurther, BaseAnalysis):
     ) -> list[Caution]:
         windows.refuse_oversize(n_columns**2)
         self.estimator_ = clone(network)
-        rolled = roll_networks(self.estimator_, windows, runner)
+        rolled = roll_networks(self.estimator_, windows, self.tune, runner)
         self.measures_, self.pvalues_, self.significant_, networks = rolled
         first = next(iter(networks.values()))
         self.names_, self._arrow = first.names_, first._arrow

@@ -198,6 +198,12 @@ def test_a_cause_with_lags_left_out_keeps_its_own_rows_between_gaps():
     assert windows.measures_[5, 0, 1] == pytest.approx(alone.measure_)
 
 
+def test_a_network_can_choose_in_each_window():
+    X = make_sparse_var(106, n_series=7).data
+    windows = RollingWindow(CausalityNetwork(), window=100, tune="each").fit(X)
+    np.testing.assert_array_equal(windows.pvalues_[5], CausalityNetwork().fit(X[5:105]).pvalues_)
+
+
 def test_windows_of_a_subclass_run_its_own_fit():
     class Reversed(CausalityNetwork):
         def fit(self, X, y=None):
