@@ -29,9 +29,7 @@ from sklearn_causality._inference.wald_test import (
     with_share,
 )
 from sklearn_causality._numerics.device import Array, row_slices
-from sklearn_causality._numerics.least_squares import (
-    weighted_grams,
-)
+from sklearn_causality._numerics.least_squares import weighted_grams
 from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags
 from sklearn_causality._tables.series import SeriesSet
@@ -220,7 +218,7 @@ def _sandwiches(directions: Array, errors: Array, gains: Array, slack: Array, co
     variances = with_leverage(errors**2, slack)
     cells = directions[..., 0, :, :].size * errors.shape[-2]
     for part in row_slices(directions.shape[-3], max(_CELLS_AT_ONCE // cells, 1)):
-        tested, untested = np.split(directions[..., part, :, :], [count], axis=-2)
+        tested, untested = directions[..., part, :count, :], directions[..., part, count:, :]
         if untested.size:
             variances = with_leverage(
                 (errors + gains[..., part, :, count:] @ untested) ** 2,

@@ -108,4 +108,4 @@ def inner_logs(null: PanelNull, owners: Array) -> Array:
 
 def _causes_at_once(null: PanelNull, count: int) -> int:
     # Fewer columns than the model's own would spend their time on reading those.
-    return max(max(_CELLS_AT_ONCE // len(null.design.steps), null.design.width // 2) // count, 1)
+    return max(max(_CELLS_AT_ONCE // len(null.design.steps), null.design.width) // count, 1)

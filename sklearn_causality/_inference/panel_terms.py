@@ -19,7 +19,7 @@ from sklearn_causality._numerics.runs import Recursion, Runs, recursions
 
 # One matrix product is faster than running sums up to this many rows a group. Making it pays
 # if there is a group for this many of them.
-_MOST_MATRIX_ROWS, _ROWS_PER_GROUP = 256, 5
+_MOST_MATRIX_ROWS, _ROWS_PER_GROUP = 128, 5
 
 
 class Factor(NamedTuple):
@@ -161,7 +161,8 @@ class PanelTerms:
         """Take out the groups' terms."""
         if (one := self._any_group) is not None:
             steps = values.reshape(-1, len(one.date))
-            fit = (steps @ one.of_groups.T) @ one.of_groups
+            # With one term, ``@`` takes a loop that is several times slower.
+            fit = np.dot(steps @ one.of_groups.T, one.of_groups)
             return np.subtract(steps, fit, out=fit).reshape(values.shape)
         values = values - self.runs.means(values, self.inside)
         if self.inside is not None:

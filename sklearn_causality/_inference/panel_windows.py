@@ -34,8 +34,8 @@ from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags
 from sklearn_causality._tables.series import SeriesSet
 
-# The cells of the windows' columns that are worked on at once, so that they stay in the cache.
-_CELLS_AT_ONCE = 2**16
+# The cells of the windows' columns that are worked on at once; fewer would mostly pay fixed costs.
+_CELLS_AT_ONCE = 2**18
 
 
 def panel_windows(

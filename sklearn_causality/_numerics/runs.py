@@ -14,6 +14,9 @@ from sklearn_causality._numerics.groups import group_bounds
 
 # A column with less than this sum of squares so far says nothing of its coefficient yet.
 _UNSEEN = 1e-9
+# Rows that one product sums at a time: longer strides waste more of it on the triangle.
+_STRIDE = 16
+_TRIANGLE = np.triu(np.ones((_STRIDE, _STRIDE)))
 
 
 class Runs:
@@ -48,17 +51,30 @@ class Runs:
 
     def earlier(self, values: Array) -> Array:
         """Sum the earlier rows of each row's run."""
-        moved = np.empty_like(values)
-        moved[..., 1:], moved[..., 0] = values[..., :-1], 0.0
+        moved = self._padded(values)
+        moved[..., 1 : self.n_rows], moved[..., 0] = values[..., :-1], 0.0
         # Emptying the sum at each start keeps the rounding of one run out of the next.
         moved[..., self.starts[1:]] -= self.sums(values)[..., :-1]
-        return moved.cumsum(axis=-1, out=moved)
+        return self._running_sums(moved)
 
     def later(self, values: Array) -> Array:
         """Sum the later rows of each row's run."""
-        moved = -values
+        moved = self._padded(values)
+        np.negative(values, out=moved[..., : self.n_rows])
         moved[..., self.starts] += self.sums(values)
-        return moved.cumsum(axis=-1, out=moved)
+        return self._running_sums(moved)
+
+    def _padded(self, values: Array) -> Array:
+        padded = np.empty((*values.shape[:-1], -(-self.n_rows // _STRIDE) * _STRIDE))
+        padded[..., self.n_rows :] = 0.0
+        return padded
+
+    def _running_sums(self, padded: Array) -> Array:
+        """Sum by strides, since a product with a small triangle is twice as fast as ``cumsum``."""
+        strides = padded.reshape(-1, _STRIDE)
+        totals = (strides @ np.ones(_STRIDE)).reshape(*padded.shape[:-1], -1)
+        padded[..., _STRIDE::_STRIDE] += totals[..., :-1].cumsum(axis=-1)
+        return (strides @ _TRIANGLE).reshape(padded.shape)[..., : self.n_rows]
 
     def net_of(self, column: Array, values: Array) -> Array:
         """Take out of ``values`` a column that has unit length in each run."""

@@ -26,7 +26,8 @@ def complete_steps(series: SeriesSet, sources: Sequence[Source], controls: Array
 
 def as_slice(steps: Array) -> slice | Array:
     """Return rising steps as a slice if they skip none, which copies several times faster."""
-    return slice(steps[0], steps[-1] + 1) if steps[-1] - steps[0] == len(steps) - 1 else steps
+    first, last = int(steps[0]), int(steps[-1])
+    return slice(first, last + 1) if last - first == len(steps) - 1 else steps
 
 
 def gather(
@@ -35,11 +36,13 @@ def gather(
     """Return one column for each source, at the given steps."""
     if out is None:
         out = np.empty((len(steps), len(sources)), order="F")
-    rows = {lag: as_slice(steps - lag) for lag in {lag for _, lag in sources}}
+    rows = as_slice(steps)
     own = {place: np.ascontiguousarray(values[:, place]) for place in dict(sources)}
     for column, (place, lag) in enumerate(sources):
-        index = rows[lag]
-        out[:, column] = own[place][index] if isinstance(index, slice) else own[place].take(index)
+        if isinstance(rows, slice):
+            out[:, column] = own[place][rows.start - lag : rows.stop - lag]
+        else:
+            out[:, column] = own[place].take(steps - lag)
     return out
 
 
