@@ -7,11 +7,9 @@ import numpy as np
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.linear_fit import LinearFit, LinearNull, build_design
+from sklearn_causality._numerics.blocks import inverse_factors
 from sklearn_causality._numerics.device import Array
-from sklearn_causality._numerics.least_squares import (
-    sum_of_squares,
-    whitener,
-)
+from sklearn_causality._numerics.least_squares import NEGLIGIBLE
 from sklearn_causality._tables.question import Source
 
 
@@ -68,17 +66,24 @@ def _source_gains(fit: LinearFit, effect: int) -> Array:
 
     Among all series, one with no gaps could take the credit from one that is filled in.
     """
-    design = fit.design
-    gram, target = design.matrix.T @ design.matrix, design.places.index(effect)
+    design, target = fit.design, fit.design.places.index(effect)
     owners = np.append(np.full(design.n_fixed, target), design.owners)
-    gains = np.zeros(design.width)
-    for series in range(len(design.places)):
-        used = np.flatnonzero((owners == target) | (owners == series))
-        weights = whitener(gram[used[:, None], used])[1]
-        explained = weights.T @ gram[used, design.width + target]
-        noise = (
-            gram[-len(design.places) + target, design.width + target] - explained @ explained
-        ) / fit.dof
-        squared_t = (weights @ explained) ** 2 / (abs(noise) * sum_of_squares(weights.T) + 1e-300)
-        gains[used[owners[used] == series]] = squared_t[owners[used] == series]
+    own, series = np.flatnonzero(owners == target), np.arange(len(design.places))[:, None]
+    others = (owners == series) & (series != target)
+    # A series with fewer columns is padded with others', which count as zeros.
+    theirs = np.argsort(~others, axis=1, kind="stable")[:, : others.sum(axis=1).max()]
+    used = np.hstack([np.tile(own, (len(series), 1)), theirs])
+    real = np.ones(used.shape, dtype=bool)
+    real[:, len(own) :] = np.take_along_axis(others, theirs, axis=1)
+    grams = fit.gram[used[:, :, None], used[:, None]] * real[:, :, None] * real[:, None]
+    unmix, present = (
+        inverse_factors(grams, NEGLIGIBLE * np.einsum("sii->si", grams))[0],
+        design.width + target,
+    )
+    explained = np.vecdot(unmix, fit.gram[used, present][:, None])
+    noise = np.abs(fit.gram[present, present] - np.vecdot(explained, explained)) / fit.dof
+    slopes, variances = np.vecdot(unmix.mT, explained[:, None]), np.vecdot(unmix.mT, unmix.mT)
+    squared_t, gains = slopes**2 / (noise[:, None] * variances + 1e-300), np.zeros(design.width)
+    asked = real & (owners[used] == series)
+    gains[used[asked]] = squared_t[asked]
     return gains[-len(design.sources) :]

@@ -57,7 +57,9 @@ def sizes_of(
     slopes = np.einsum("...k,...kl->...l", gains * used, unmix)
     variances = np.einsum("...k,...kl->...l", used, unmix**2) + 1e-300
     delays = lags[np.argmax(used * slopes**2 / variances, axis=-1)]
-    return np.array(np.broadcast_arrays(measures, n_rows, np.sign(slopes.sum(axis=-1)), delays))
+    # Beside an exact model, the slopes are rounding.
+    signs = np.sign(slopes.sum(axis=-1)) * (measures > 0)
+    return np.array(np.broadcast_arrays(measures, n_rows, signs, delays))
 
 
 def blocks_of(design: Design, causes: list[list[int]], tested: list[Source]) -> Array:

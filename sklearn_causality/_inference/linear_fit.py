@@ -15,8 +15,12 @@ from sklearn_causality._numerics.groups import centre_groups, group_bounds
 from sklearn_causality._numerics.least_squares import (
     NEGLIGIBLE,
     block_coordinates,
-    orthonormalise,
+    loses_digits,
+    residuals,
+    second_pass,
     sum_of_squares,
+    times_weights,
+    whitener,
 )
 from sklearn_causality._numerics.stacked import StackedFits
 from sklearn_causality._tables.columns import gather
@@ -190,20 +194,26 @@ class LinearFit(_Held):
     ----------
     kept : ndarray of int
         The columns that do not depend on earlier ones.
-    basis, weights : ndarray
-        An orthonormal basis, which is the design times ``weights``.
-    explained, errors : ndarray
-        Each series' coordinates in the basis, and what they leave.
+    gram : ndarray
+        The products of all of the design's columns.
+    weights : ndarray
+        What turns the predictors into an orthonormal basis.
+    explained : ndarray
+        Each series' coordinates in that basis.
     """
 
     def __init__(self, checked: CheckedSeries, design: Design) -> None:
         group, self.design = checked.series.timeline.group[design.steps], design
         n_means, self.n_rows = len(group_bounds(group)[0]), len(design.steps)
         centre_groups(design.matrix, group)
-        columns, present = design.matrix[:, : design.width], design.matrix[:, design.width :]
-        self.kept, self.basis, self.weights = orthonormalise(columns, least=NEGLIGIBLE)
-        self.explained = self.basis.T @ present
-        self.errors = present - self.basis @ self.explained
+        width, self.gram = design.width, design.matrix.T @ design.matrix
+        gram = self.gram[:width, :width]
+        self.kept, self.weights = whitener(gram, NEGLIGIBLE * np.maximum(gram.diagonal(), 1))
+        if loses_digits(gram, self.weights):
+            self.kept, self.basis, self.weights = second_pass(self.kept, self.basis, self.weights)
+            self.explained = self.basis.T @ design.matrix[:, width:]
+        else:
+            self.explained = self.weights.T @ self.gram[:width, width:]
         self.dof = len(design.steps) - n_means - len(self.kept)
         if self.dof < 2:
             n_parameters = len(self.kept) + n_means
@@ -212,9 +222,26 @@ class LinearFit(_Held):
             )
 
     @cached_property
+    def basis(self) -> Array:  # type: ignore[override]
+        """The orthonormal basis, which a measure does without."""
+        return times_weights(self.design.matrix[:, : self.design.width], self.weights)
+
+    @cached_property
+    def errors(self) -> Array:
+        """What the basis leaves of each series."""
+        return self.design.matrix[:, self.design.width :] - self.basis @ self.explained
+
+    @cached_property
     def noise(self) -> Array:
         """Each series' error variance."""
-        return sum_of_squares(self.errors) / self.dof
+        totals = self.gram.diagonal()[self.design.width :]
+        left = totals - sum_of_squares(self.explained)
+        # Beside a close fit, the difference has too few digits.
+        return (left if (left > 1e-3 * totals).all() else sum_of_squares(self.errors)) / self.dof
+
+    def net(self, column: Array, target: int) -> Array:
+        """Return what a target's predictors leave of some other column."""
+        return residuals(self.basis, column)
 
     @cached_property
     def coefficients(self) -> Array:

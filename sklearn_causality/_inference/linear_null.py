@@ -1,6 +1,6 @@
 """The check that makes the linear part of every null model grow."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
@@ -10,14 +10,11 @@ from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.gaps import gaps_are_costly, same_gaps, with_required
 from sklearn_causality._inference.lag_order import longest_order
-from sklearn_causality._inference.linear_fit import LinearFit, LinearNull, build_design
+from sklearn_causality._inference.linear_fit import Design, LinearFit, LinearNull, build_design
 from sklearn_causality._inference.own_charges import chi_square_at
 from sklearn_causality._inference.result import UntestableError
 from sklearn_causality._inference.terms import NO_MEMORY
 from sklearn_causality._numerics.groups import lagged_view
-from sklearn_causality._numerics.least_squares import (
-    residuals,
-)
 from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags
 from sklearn_causality._tables.question import Source, conditioning_sources, past_sources
@@ -94,7 +91,11 @@ def first_null(checked: CheckedSeries, lags: Lags, effect: int, most: int) -> Li
 
 
 def checked_fits(
-    checked: CheckedSeries, lags: Lags, effects: Sequence[int], roles: Roles
+    checked: CheckedSeries,
+    lags: Lags,
+    effects: Sequence[int],
+    roles: Roles,
+    fitting: Callable[[CheckedSeries, Design], LinearFit] = LinearFit,
 ) -> Iterator[tuple[list[int], LinearFit]]:
     """Grow each effect's null model until its errors pass; yield the effects that share a fit."""
     most = _most_lags(checked, lags)
@@ -114,7 +115,7 @@ def checked_fits(
         if lags.check and null.required is None and gaps_are_costly(checked, first, sources):
             pending |= {each: with_required(checked, null, each, sources) for each in alike}
             continue
-        fit = LinearFit(checked, build_design(checked, null, first, sources))
+        fit = fitting(checked, build_design(checked, null, first, sources))
         orders = _needed_orders(checked, fit, alike, most)
         for effect, order in zip(alike, orders, strict=True):
             if order > null.order:
@@ -200,8 +201,8 @@ def _needed_orders(
     near = squares > tuned.LEAST_VISIBLE_SHARE * charges[:, None, None] * len(scaled)
     for step, series, at in zip(*np.nonzero(near), strict=True):
         lag = order + 1 + int(step)
-        net = residuals(fit.basis, np.roll(checked.innovations[series], lag)[fit.design.steps])
-        products = net * scaled[:, at]
+        column = np.roll(checked.innovations[series], lag)[fit.design.steps]
+        products = fit.net(column, columns[at]) * scaled[:, at]
         if products.sum() ** 2 > charges[step] * max(products @ products, 1.0):
             orders[at] = max(orders[at], min(lag + 1, most))
     return orders

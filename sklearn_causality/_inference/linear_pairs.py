@@ -20,6 +20,7 @@ from sklearn_causality._inference.linear_causes import Shared
 from sklearn_causality._inference.linear_extension import is_plain
 from sklearn_causality._inference.linear_fit import LinearFit, LinearNull, build_design
 from sklearn_causality._inference.linear_null import Roles, checked_fits
+from sklearn_causality._inference.linear_present import present_pairs
 from sklearn_causality._inference.linear_procedure import (
     leaves_lags_out,
     reaches_beyond,
@@ -40,6 +41,8 @@ def all_pairs(series: SeriesSet, request: Lags | OpenLags, effects: list[int]) -
     # From here on no series has a role, and all are informative.
     series = replace(series, n_given=len(places) - 1)
     checked, panel = CheckedSeries.of(series), SharedPanelNulls(series, []) if grouped else None
+    if request.same_time and not grouped and checked.observed is None:
+        return present_pairs(checked, request, effects)
     found = np.full((N_LINK_RESULTS, len(places), len(places)), np.nan)
     logs, sizes = found[0], found[1:]
     for lags, members, roles in shared_questions(checked, request, effects):

@@ -93,12 +93,29 @@ def orthonormalise(
     if floor is None:
         floor = np.maximum(NEGLIGIBLE * gram.diagonal(), least)
     kept, weights = whitener(gram, floor)
-    basis = design @ weights
-    # One pass loses the square of the condition number, which matters for prices and trends.
-    if len(kept) and (gram.diagonal() @ weights**2).max() > 1e3:
-        again, correction = whitener(basis.T @ basis, np.full(len(kept), 1e-2))
-        return kept[again], basis @ correction, weights @ correction
-    return kept, basis, weights
+    basis = times_weights(design, weights)
+    return (
+        second_pass(kept, basis, weights) if loses_digits(gram, weights) else (kept, basis, weights)
+    )
+
+
+def loses_digits(gram: Array, weights: Array) -> bool:
+    """Tell whether a :func:`whitener` is too rough, as it is for prices and trends."""
+    # It loses the square of the condition number.
+    return bool(weights.size and (gram.diagonal() @ weights**2).max() > 1e3)
+
+
+def second_pass(kept: Array, basis: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """Make a rough result of :func:`orthonormalise` exact."""
+    again, correction = whitener(basis.T @ basis, np.full(len(kept), 1e-2))
+    return kept[again], times_weights(basis, correction), weights @ correction
+
+
+def times_weights(design: Array, weights: Array) -> Array:
+    """Return a design times its :func:`whitener`; a large triangle takes half of the work."""
+    if len(weights) == weights.shape[1] > _SMALL_TRIANGLE:
+        return blas.dtrmm(1.0, weights.T, design, side=1, lower=True, trans_a=True)
+    return design @ weights
 
 
 def residuals(basis: Array, targets: Array) -> Array:
