@@ -12,6 +12,7 @@ from sklearn_causality._inference.aspects import Aspect
 from sklearn_causality._inference.checked_series import with_gaps_bridged
 from sklearn_causality._inference.lag_order import generous_orders, longest_order, with_margin
 from sklearn_causality._inference.nonlinear_terms import Screen, Term
+from sklearn_causality._inference.terms import TimeTerm, time_columns
 from sklearn_causality._numerics.device import Array, subsample
 from sklearn_causality._numerics.least_squares import orthonormalise, residuals, unit_columns
 from sklearn_causality._tables.history import History, read_history
@@ -46,10 +47,12 @@ class ScreenedPast:
         points = np.hstack([history.past[rows][:, within], history.present[rows][:, now]])
         self.screen = Screen(unit_columns(points), 1 / np.maximum(self.lags, 1) ** 2)
         self.target, self.effect, self.rows = history.present[rows, effect], effect, rows
+        self._timed: list[Array] = []
 
-    def of(self, history: History, effect: int) -> "ScreenedPast":
-        """Turn to another series of the same history, and keep the screen's work."""
+    def of(self, history: History, effect: int, time: tuple[TimeTerm, ...]) -> "ScreenedPast":
+        """Turn to another series, beside some terms of ``time``, and keep the screen's work."""
         other = copy(self)
+        other._timed = time_columns(time, history.steps[self.rows])
         other.target, other.effect = history.present[self.rows, effect], effect
         return other
 
@@ -60,7 +63,7 @@ class ScreenedPast:
         n_rows, others = len(self.target), (self.lags > 0) | (self.owners != self.effect)
         allowed = others if allowed is None else others & allowed
         start = orthonormalise(
-            np.column_stack([np.ones(n_rows), self.screen.points[:, self.effect]])
+            np.column_stack([np.ones(n_rows), *self._timed, self.screen.points[:, self.effect]])
         )[1]
 
         def select(target: Array) -> tuple[list[Term], Array]:

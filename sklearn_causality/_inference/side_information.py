@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from sklearn_causality._inference import constants as tuned
-from sklearn_causality._inference.checked_series import with_gaps_bridged
+from sklearn_causality._inference.checked_series import CheckedSeries, with_gaps_bridged
 from sklearn_causality._inference.lag_choice import NeededColumns, ScreenedPast
 from sklearn_causality._inference.lag_order import longest_order
 from sklearn_causality._inference.procedure import Procedure
+from sklearn_causality._inference.terms import TimeTerm
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.least_squares import orthonormalise, residuals, sum_of_squares
 from sklearn_causality._numerics.relevance import Relevance
@@ -126,7 +127,16 @@ class SideSearch:
                 return None
             past = ScreenedPast(history, history.order, 0, request.same_time)
             self._last = places, past, history
-        return self._last[1].of(self._last[2], places.index(effect))
+        return self._last[1].of(self._last[2], places.index(effect), self._time_of(effect))
+
+    def _time_of(self, effect: int) -> tuple[TimeTerm, ...]:
+        """Return the terms of time that a linear test will hold, so that no series stands in."""
+        checks = self.procedure.least_squares and getattr(self.request, "check", True)
+        if not checks or self.series.timeline.grouped:
+            return ()
+        # Charged as among all series, so that these are terms which any of its questions finds.
+        own = self.series.part([effect])
+        return CheckedSeries(own, own.standard[0], n_asked=len(self.series.names)).own[0].time
 
 
 def _joint_evidence(

@@ -185,6 +185,43 @@ def test_an_instantaneous_network_is_given_the_others_present(measure, n_series)
     assert len(network.to_networkx().edges) == 2
 
 
+@settings(max_examples=10)
+@given(
+    seed=st.integers(0, 99),
+    lags=st.sampled_from(["auto", 1, 3]),
+    name=st.sampled_from(["linear", "walks", "trends", "moving_average", "shared_volatility"]),
+    side=st.sampled_from([[], [3]]),
+)
+def test_links_within_a_step_from_one_fit_equal_separate_fits(seed, lags, name, side):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([make_system(name, 300, random_state=seed).data, rng.random((300, 2))])
+    X += rng.standard_normal((300, 1))
+    X[7:, 2] += X[:-7, 0] * (seed % 2)
+    measure = Geweke(lags=lags, kind="instantaneous")
+    nodes, series = range(4 - len(side)), clone(measure).set_params(effect=0)._read(Table(X))
+    request = replace(measure._requested_lags(300), pinned=tuple((f"x{at}", 0) for at in nodes))
+    found = measure.__fast_paths__().pairs(series, request, list(nodes))
+    for cause, effect in ordered_pairs(len(nodes)):
+        others = [at for at in range(4) if at not in (cause, effect)]
+        alone = measure.set_params(cause=cause, effect=effect, given=others, lags=request).fit(X)
+        expected = alone.measure_, alone.result_.log_pvalue, alone.n_samples_
+        np.testing.assert_allclose(found[:3, cause, effect], expected, rtol=1e-5, atol=1e-9)
+        assert alone.pvalue_ > 0.01 or found[3, cause, effect] == alone.result_.sign
+
+
+def test_no_series_is_chosen_to_stand_in_for_a_season():
+    rng, system = np.random.default_rng(0), make_sparse_var(250, n_series=30)
+    waves = 2 * np.sin(np.arange(250)[:, None] * np.pi / 6 + rng.uniform(0, 6, 30))
+    network = CausalityNetwork().fit(system.data + waves)
+    idle = [
+        not system.graph[network.names_.index(name), effect]
+        for effect, given in enumerate(network.given_[0])
+        for name in given
+    ]
+    assert sum(idle) <= 10
+    assert network.adjacency_[system.graph].mean() >= 0.75
+
+
 def test_an_instantaneous_measure_is_the_partial_correlation_of_the_shocks():
     X = np.random.default_rng(0).standard_normal((200, 4)) @ np.tri(4)
     precision = np.linalg.inv(sm.tsa.VAR(X).fit(2).sigma_u)
