@@ -22,6 +22,7 @@ from sklearn_causality._inference.wald_test import (
 )
 from sklearn_causality._numerics.blocks import Blocks, Extension
 from sklearn_causality._numerics.device import Array
+from sklearn_causality._numerics.least_squares import column_products
 from sklearn_causality._numerics.runs import Runs
 from sklearn_causality._tables.lags import Lags
 
@@ -140,7 +141,7 @@ class ExtendedFit:
             for column in range(1, tested.stop):
                 left -= squares[..., column, :]
             variances = with_leverage(squares[..., -1, :], left)
-            robust[part] = (directions * variances[..., None, :]) @ directions.mT
+            robust[part] = column_products(directions * variances[..., None, :], directions)
             shapes[:, *part] = describe_directions(
                 directions, self.tested_lags, squares[..., tested, :]
             )

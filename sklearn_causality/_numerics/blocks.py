@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sklearn_causality._numerics.device import Array, row_slices
-from sklearn_causality._numerics.least_squares import grams_within
+from sklearn_causality._numerics.least_squares import column_products, grams_within
 from sklearn_causality._numerics.runs import Runs
 
 # A column that keeps less than this share of its sum of squares has lost too many digits to the
@@ -26,7 +26,7 @@ class Blocks(NamedTuple):
     @classmethod
     def of(cls, columns: Array) -> "Blocks":
         """Take some columns as they are."""
-        return cls(columns, np.vecdot(columns[:, None], columns[:, :, None]))
+        return cls(columns, column_products(columns, columns))
 
     @classmethod
     def centred(cls, columns: Array, runs: Runs) -> "Blocks":

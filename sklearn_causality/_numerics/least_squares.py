@@ -14,6 +14,8 @@ from sklearn_causality._numerics.device import Array
 NEGLIGIBLE = 1e-12
 # Beyond this size, OpenBLAS multiplies triangles twice as fast as it inverts them.
 _SMALL_TRIANGLE = 64
+# Up to this many long columns, a dot product for each pair beats a matrix product.
+_FEW_COLUMNS = 6
 
 
 def independent_cholesky(gram: Array, floor: Array | None = None) -> tuple[Array, Array]:
@@ -183,12 +185,19 @@ def stack_times(stack: Array, matrix: Array) -> Array:
     )
 
 
+def column_products(left: Array, right: Array) -> Array:
+    """Return ``left right'`` for stacks of columns, [..., column, row]."""
+    if left.shape[-2] > _FEW_COLUMNS:
+        return left @ right.mT
+    return np.vecdot(left[..., None, :], right[..., None, :, :])
+
+
 def weighted_grams(columns: Array, weights: Array) -> Array:
     """Return ``columns diag(w) columns'`` for each row w of ``weights``; leading axes broadcast."""
     width = columns.shape[-2]
     if 2 * weights.shape[-2] <= width + 1:
         columns = columns[..., None, :, :]
-        return (columns * weights[..., None, :]) @ columns.mT
+        return column_products(columns * weights[..., None, :], columns)
     later, sooner, unpack = triangle(width)
     products = columns[..., later, :] * columns[..., sooner, :]
     return (weights @ products.mT).take(unpack, axis=-1)
