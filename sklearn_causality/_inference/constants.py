@@ -95,8 +95,11 @@ REQUIRED_GAIN, OWN_REQUIRED_GAIN = 5.0, 2.0
 # a few rows cannot show changing volatility, and estimating it would cost most of the power. The
 # weight is halved at this many degrees of freedom, and so fades where the rows can tell.
 PRIOR_ROWS, FADING_ROWS = 18.0, 40.0
-# It is trusted down to this share of the classical one. Far below it, the likely reason is rare
-# events that happened not to coincide, which would look like a certain link.
+# It is halved again where the robust variance is larger by this share, as it is by chance in a
+# tenth of samples of 40 rows. Else a short burst of volatility would count as many quiet rows.
+REFUTING_EXCESS = 0.5
+# The robust one is trusted down to this share of the classical one. Far below it, the likely
+# reason is rare events that happened not to coincide, which would look like a certain link.
 LEAST_VARIANCE_SHARE = 0.75
 # The long-run response is read at this many radians a sample, where it has no pole.
 RESPONSE_FREQUENCY = 2.0

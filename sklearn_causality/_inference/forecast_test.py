@@ -21,6 +21,7 @@ from sklearn_causality._inference.panel_test import panel_scores, scores_of_ques
 from sklearn_causality._inference.result import NOTHING_TO_TEST, Result, cautions_of
 from sklearn_causality._inference.wald_test import (
     Scores,
+    at_usual_leverage,
     describe_directions,
     log_pvalues,
     wald,
@@ -132,7 +133,7 @@ def _of_recording(series: SeriesSet, lags: Lags, nonlinear: bool, change: Array)
     scores = Scores(
         direction @ rows.effect[kept],
         direction @ start.bias[kept] * np.sqrt(noise),
-        products @ products.T,
+        at_usual_leverage(products @ products.T, np.array(dof), np.array(len(kept))),
         np.array(noise),
         np.array(dof),
         np.array(len(kept)),

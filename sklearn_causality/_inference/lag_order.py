@@ -81,10 +81,12 @@ def generous_orders(history: History, targets: Array, owners: list[int]) -> Arra
     worth = np.ones(len(owners))
     if history.date is not None:
         worth /= _design_effect(history.date, targets - past @ (weights @ gains))
-    orders = _aic_orders(gains**2, credit * noise, worth, lags, totals, n_rows, most)
+    own_worth, joint_worth = worth / _volatility_effects(history, targets, gram, cross, owners)
+    orders = _aic_orders(gains**2, credit * noise, joint_worth, lags, totals, n_rows, most)
 
     squared_t = (weights @ gains)[kept] ** 2 / np.outer(sum_of_squares(weights[kept].T), noise)
-    clear = (squared_t - 2 * credit) * worth > 2 * np.log(past.shape[1]) + tuned.CLEAR_LAG_CHARGE
+    charge = 2 * np.log(past.shape[1]) + tuned.CLEAR_LAG_CHARGE
+    clear = (squared_t - 2 * credit) * joint_worth > charge
     orders = np.maximum(orders, (clear * lags[:, None]).max(axis=0, initial=0))
 
     # An echo hides the own lags that it carries, so these need the same low charge in any model.
@@ -95,7 +97,7 @@ def generous_orders(history: History, targets: Array, owners: list[int]) -> Arra
         own_order = _aic_orders(
             gains,
             faked * noise[target],
-            worth[target],
+            own_worth[target],
             kept + 1,
             totals[target],
             n_rows,
@@ -103,6 +105,34 @@ def generous_orders(history: History, targets: Array, owners: list[int]) -> Arra
         )[0]
         orders[target] = max(orders[target], own_order)
     return with_margin(orders, history)
+
+
+def _volatility_effects(
+    history: History,
+    targets: Array,
+    gram: Array,
+    cross: Array,
+    owners: list[int],
+) -> Array:
+    """Return how many times more a lag gains by chance, as large errors follow large changes.
+
+    The result is [own lags or those of all series, target].
+    """
+    past, n_series = history.past, history.present.shape[1]
+    errors = targets.T.copy()
+    for at, owner in enumerate(owners):
+        # A long fit would absorb a short burst.
+        own = slice(owner, 2 * n_series, n_series)
+        weights = whitener(gram[own, own])[1]
+        errors[at] -= past[:, own] @ (weights @ (cross[own, at] @ weights))
+    # Changes show the volatility of slow series too.
+    changes = (history.present - past[:, :n_series]).T ** 2
+    changes /= changes.mean(axis=1, keepdims=True) + 1e-300
+    sums = np.cumsum(np.vstack([changes[owners], changes.mean(axis=0)]), axis=1)
+    order, squares = history.order, errors[:, history.order + 1 :] ** 2
+    recent = (sums[:, order:-1] - sums[:, : -order - 1]) / order
+    effects = np.array([np.vecdot(squares, recent[:-1]), squares @ recent[-1]])
+    return np.maximum(effects / (np.vecdot(errors, errors) + 1e-300), 1)
 
 
 def _design_effect(date: Array, errors: Array) -> Array:
@@ -127,8 +157,9 @@ def _aic_orders(
     within = lags <= np.arange(1, most + 1)[:, None]
     errors = np.maximum(totals - within @ np.maximum(gains - faked, 0), NEGLIGIBLE * n_rows)
     sizes = within.sum(axis=1, keepdims=True) + 1
-    penalty = 2 * sizes * n_rows / np.maximum(n_rows - sizes - 1, 1)
-    return (worth * n_rows * np.log(errors) + penalty).argmin(axis=0) + 1
+    rows = worth * n_rows
+    penalty = 2 * sizes * rows / np.maximum(rows - sizes - 1, 1)
+    return (rows * np.log(errors) + penalty).argmin(axis=0) + 1
 
 
 def bic_order(errors: Array, sizes: Array, n_rows: int | Array) -> Array:

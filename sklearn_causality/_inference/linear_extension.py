@@ -13,6 +13,7 @@ from sklearn_causality._inference.linear_blocks import block_logs, block_sizes, 
 from sklearn_causality._inference.linear_fit import Design, Fits, LinearNull, StackedFit
 from sklearn_causality._inference.wald_test import (
     Scores,
+    at_usual_leverage,
     corrections,
     describe_directions,
     log_pvalues,
@@ -93,7 +94,7 @@ class ExtendedFit:
         scores = Scores(
             gains[..., tested],
             bias,
-            robust,
+            at_usual_leverage(robust, dof, fit.n_rows[:, None]),
             np.abs(left) / dof,
             dof,
             fit.n_rows[:, None],

@@ -18,6 +18,7 @@ from sklearn_causality._inference.linear_null import Roles, checked_fits
 from sklearn_causality._inference.linear_procedure import shared_lags
 from sklearn_causality._inference.wald_test import (
     Scores,
+    at_usual_leverage,
     describe_directions,
     log_pvalues,
     slow_effects,
@@ -101,13 +102,14 @@ class PresentFit(LinearFit):
         directions = ((self._own[others] - np.outer(overlaps, own)) / apart[:, None])[:, None]
         squares = directions * directions
         variances = with_leverage(self.errors[:, effect] ** 2, self._slack + own * own)
+        dof, n_rows = np.array(self.dof), np.array(self.n_rows)
         scores = Scores(
             gains,
             0 * gains,
-            (squares @ variances)[..., None],
+            at_usual_leverage((squares @ variances)[..., None], dof, n_rows),
             self.noise[effect],
-            np.array(self.dof),
-            np.array(self.n_rows),
+            dof,
+            n_rows,
             *describe_directions(directions, _NOW, squares),
             slow_effects(self.design, self.coefficients, np.array([effect]), self.n_rows),
             np.array(0.0),

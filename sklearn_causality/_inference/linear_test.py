@@ -20,6 +20,7 @@ from sklearn_causality._inference.panel_test import ScoredPanel, panel_test, sco
 from sklearn_causality._inference.result import NOTHING_TO_TEST, Result, cautions_of
 from sklearn_causality._inference.wald_test import (
     Scores,
+    at_usual_leverage,
     corrections,
     describe_directions,
     log_pvalues,
@@ -196,7 +197,7 @@ def block_scores(
     return Scores(
         gains[..., :n_tested],
         bias[..., :n_tested],
-        robust,
+        at_usual_leverage(robust, dof, n_rows[..., None, None]),
         (left + np.sum(gains[..., n_tested:] ** 2, axis=-1)) / dof,
         dof,
         n_rows[..., None, None],

@@ -76,9 +76,19 @@ def describe_directions(
 
 
 def with_leverage(squares: Array, slack: Array) -> Array:
-    """Make squared residuals unbiased variances, given one minus their leverage."""
+    """Scale up squared residuals, given one minus their leverage; see :func:`at_usual_leverage`.
+
+    Dividing once is unbiased among equal variances. But a burst of volatility gives a few rows most
+    of the leverage, and the fit then absorbs more of their errors.
+    """
     # The floor seldom binds, and looking costs a quarter of applying it.
-    return squares / (slack if slack.min() > _LEAST_SLACK else np.maximum(slack, _LEAST_SLACK))
+    slack = slack if slack.min() > _LEAST_SLACK else np.maximum(slack, _LEAST_SLACK)
+    return squares / (slack * slack)
+
+
+def at_usual_leverage(sandwiches: Array, dof: Array, n_rows: Array) -> Array:
+    """Undo the second division for rows of a normal design's leverage, which need none."""
+    return sandwiches * (dof / (n_rows + 2))[..., None, None]
 
 
 def corrections(
@@ -156,7 +166,7 @@ def wald(given: Scores, ends: Array) -> Wald:
     """Test the leading ``ends`` directions, for each of ``ends``."""
     dof, n_rows, noise = given.dof[..., None], given.n_rows[..., None], given.noise[..., None]
     noise = noise + 1e-300
-    own_dof, prior = _robust_dof(given.quartic, dof, n_rows)
+    own_dof, prior = _robust_dof(given.quartic, dof, n_rows), _prior_rows(given)[..., None]
     trust = own_dof / (own_dof + prior)
     inflation = slow_inflation(given)
 
@@ -197,7 +207,7 @@ def sum_variances(given: Scores, weights: Array) -> tuple[Array, Array]:
     quartic, inflation = (
         squares @ each.ravel()[:count] for each in (given.quartic, slow_inflation(given))
     )
-    own_dof, prior = _robust_dof(quartic, dof, given.n_rows.item())
+    own_dof, prior = _robust_dof(quartic, dof, given.n_rows.item()), _prior_rows(given).item()
     robust = given.robust.reshape(given.robust.shape[-2:])[:count, :count]
     blend = (own_dof * np.vecdot(weights @ robust, weights) + prior * noise) / (own_dof + prior)
     variance = np.maximum(blend, tuned.LEAST_VARIANCE_SHARE * noise) * inflation
@@ -205,10 +215,16 @@ def sum_variances(given: Scores, weights: Array) -> tuple[Array, Array]:
     return variance, np.maximum(_blended_dof(own_dof, prior, dof)[1], _LEAST_DOF)
 
 
-def _robust_dof(quartic: Array, dof: Array, n_rows: Array) -> tuple[Array, Array]:
-    """Return Satterthwaite's dof of each robust variance, and the weight of the classical one."""
-    prior = tuned.PRIOR_ROWS / (1 + dof / tuned.FADING_ROWS)
-    return dof / n_rows / np.maximum(quartic, 1 / n_rows), prior
+def _robust_dof(quartic: Array, dof: Array, n_rows: Array) -> Array:
+    """Return Satterthwaite's dof of each robust variance."""
+    return dof / n_rows / np.maximum(quartic, 1 / n_rows)
+
+
+def _prior_rows(given: Scores) -> Array:
+    """Return the weight of the classical variance, which a much larger robust one refutes."""
+    robust = np.einsum("...ii", given.robust) / given.robust.shape[-1]
+    excess = np.maximum(robust / (given.noise + 1e-100) - 1, 0) / tuned.REFUTING_EXCESS
+    return tuned.PRIOR_ROWS / (1 + given.dof / tuned.FADING_ROWS) / (1 + excess**2)
 
 
 def _blended_dof(robust_dof: Array, prior: Array, dof: Array) -> tuple[Array, Array]:
