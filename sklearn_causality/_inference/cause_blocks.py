@@ -182,7 +182,9 @@ class CauseBlocks:
         for column, lag in enumerate([*lags, 0], start=width):
             columns[:, column] = values[:, as_slice(steps - lag)]
         runs = Runs(self.checked.series.timeline.group[steps])
-        slow = np.array([_slow_columns(new, min(len(steps), n_rows)), _slow_columns(own, n_rows)])
+        slow = np.array(
+            [_slow_columns(new, int(np.sum(steps < n_rows))), _slow_columns(own, n_rows)]
+        )
         # Each window centres for itself, so that later rows round no earlier one.
         blocks = Blocks.of(columns) if self._window else Blocks.centred(columns, runs)
         return _Stretch(blocks, np.searchsorted(chosen, members), slow)

@@ -136,9 +136,13 @@ FILTERED_SPEED = 75.0
 
 # ---- Windows ----
 
-# A linear null model is checked again once this share of a window's rows is new. A shift that
+# A linear null model is checked again once this share of a window's rows is new. A faint shift that
 # recent has too few rows behind it to fake a link; at a fifth, it did.
 RECHECKED_SHARE = 1 / 10
+# And at once, if new shifts could move a z-score by this much, which would raise a level of 5% to
+# 8%. Or if the new errors' squares exceed the expected by this share of the whole window's, as
+# after a crash or the end of a peg.
+STALE_SCORE, STALE_ENERGY = 0.5, 0.25
 
 # ---- The nonlinear null model ----
 

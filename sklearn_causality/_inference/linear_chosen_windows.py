@@ -35,12 +35,11 @@ from sklearn_causality._inference.panel_windows import (
     in_units_of,
     logs_within,
 )
+from sklearn_causality._inference.rechecks import served_windows
 from sklearn_causality._inference.result import UntestableError
 from sklearn_causality._inference.windows import (
     as_shifts_leave,
-    can_share_rows,
     fit_in_windows,
-    served_windows,
     span_of,
 )
 from sklearn_causality._numerics.device import Array, row_slices
@@ -61,10 +60,10 @@ def chosen_networks(
     ask: Callable[[SeriesSet], list[Causes]],
 ) -> Array | None:
     """Return the measures and log p-values, [result, window, cause, effect]."""
-    if not can_share_rows(series, starts, stops):
+    if len(starts) < 2:
         return None
     found = np.full((2, len(starts), *[len(series.names)] * 2), np.nan)
-    for windows in served_windows(starts, stops):
+    for windows in served_windows(series, starts, stops):
         first, ends = starts[windows[0]], stops[windows]
         window, span = series.between(first, ends[0]), span_of(series, first, ends)
         if window.constant.any() or not window.counts.all():

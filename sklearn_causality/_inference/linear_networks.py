@@ -15,7 +15,7 @@ from sklearn_causality._inference.linear_null import Roles, checked_fits
 from sklearn_causality._inference.linear_pairs import shared_questions, whitened_causes
 from sklearn_causality._inference.linear_procedure import leaves_lags_out, reaches_beyond
 from sklearn_causality._inference.linear_windows import WindowedQuestion
-from sklearn_causality._inference.windows import as_shifts_leave, can_share_rows, shared_checks
+from sklearn_causality._inference.windows import as_shifts_leave, shared_checks
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags, OpenLags
@@ -27,11 +27,7 @@ def all_networks(
 ) -> Array | None:
     """Return the results of a fast path, [result, window, cause, effect]."""
     n_series = len(series.names)
-    if (
-        reaches_beyond(request)
-        or series.timeline.grouped
-        or not can_share_rows(series, starts, stops)
-    ):
+    if reaches_beyond(request) or series.timeline.grouped or len(starts) < 2:
         return None
     series = replace(series, n_given=n_series - 1)
     found = np.full((N_LINK_RESULTS, len(starts), n_series, n_series), np.nan)

@@ -25,10 +25,10 @@ from sklearn_causality._inference.linear_blocks import (
 from sklearn_causality._inference.linear_fit import LinearNull, StackedFit, build_design
 from sklearn_causality._inference.linear_null import Roles, checked_null
 from sklearn_causality._inference.panel_windows import panel_windows
+from sklearn_causality._inference.rechecks import encoded_alike
 from sklearn_causality._inference.result import UntestableError
 from sklearn_causality._inference.windows import (
     as_shifts_leave,
-    can_share_rows,
     fit_in_windows,
     shared_checks,
     span_of,
@@ -47,7 +47,7 @@ _WINDOWS_AT_ONCE, _CELLS_AT_ONCE = 128, 2**20
 
 def all_windows(series: SeriesSet, lags: Lags, starts: Array, stops: Array) -> Array | None:
     """Return the measure and log p-value of the rows from each start to its stop."""
-    if not can_share_rows(series, starts, stops) or lags.pinned or lags.only_pinned:
+    if len(starts) < 2 or lags.pinned or lags.only_pinned:
         return None
     roles = Roles(series.names, list(series.conditions), list(series.causes))
     widest = replace(lags.for_test(), check=False) if lags.scan else lags
@@ -145,8 +145,9 @@ class WindowedQuestion:
                 for each in (self.starts, self.stops)
             )
             count = _windows_at_once(next(bounds), next(bounds), len(sources))
-            batch, windows = windows[:count], windows[count:]
-            first, stops = self.starts[batch[0]], self.stops[batch]
+            first, stops = self.starts[windows[0]], self.stops[windows[:count]]
+            stops = stops[stops <= encoded_alike(self.series, first, stops[0], stops[-1])]
+            batch, windows = windows[: len(stops)], windows[len(stops) :]
             with suppress(TooFewRowsError):
                 checked = span_of(self.series, first, stops)
                 design = build_design(checked, null.later_by(-first), self.effects[0], sources)

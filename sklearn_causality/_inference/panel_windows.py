@@ -25,11 +25,11 @@ from sklearn_causality._inference.panel_null import (
 from sklearn_causality._inference.panel_search import Regression
 from sklearn_causality._inference.panel_terms import PanelTerms
 from sklearn_causality._inference.panel_test import panel_logs
+from sklearn_causality._inference.rechecks import served_windows
 from sklearn_causality._inference.result import UntestableError
-from sklearn_causality._inference.windows import rows_inside, served_windows
+from sklearn_causality._inference.windows import rows_inside
 from sklearn_causality._numerics.device import Array, row_slices
 from sklearn_causality._numerics.runs import Runs
-from sklearn_causality._tables.columns import control_columns
 from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.lags import Lags
 from sklearn_causality._tables.series import SeriesSet
@@ -43,7 +43,7 @@ def panel_windows(
 ) -> Array:
     """Return each window's log p-value; NaN where it needs a separate fit's care."""
     logs = np.full(len(starts), np.nan)
-    for windows in served_windows(starts, stops):
+    for windows in served_windows(series, starts, stops):
         first, ends = starts[windows[0]], stops[windows]
         window, span = (series.between(first, stop) for stop in ends[[0, -1]])
         if not continues(window, span) or window.constant[0] or Roles.of(window, lags) != roles:
@@ -62,11 +62,10 @@ def panel_windows(
 
 
 def continues(window: SeriesSet, span: SeriesSet) -> bool:
-    """Tell whether a window is a panel whose moments and controls a longer span continues."""
+    """Tell whether a window is a panel whose moments a longer span continues."""
     timelines = window.timeline, span.timeline
     side_by_side = window.timeline.times is None or all(each.shares_dates for each in timelines)
-    first, later = (control_columns(each, each.control_levels)[1] for each in (window, span))
-    return window.timeline.grouped and side_by_side and first == later
+    return window.timeline.grouped and side_by_side
 
 
 def in_units_of(panel: Panel, span: SeriesSet) -> CheckedSeries:

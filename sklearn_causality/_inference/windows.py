@@ -1,26 +1,18 @@
-"""What all ways of fitting many windows at once share: their rows, and when they are checked."""
+"""What all ways of fitting many windows at once share: their rows and their checks."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.checked_series import CheckedSeries, check_together
 from sklearn_causality._inference.linear_fit import Design, LinearNull, StackedFit
+from sklearn_causality._inference.rechecks import served_windows
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.runs import Runs
 from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.series import SeriesSet
 from sklearn_causality._tables.timeline import Timeline
-
-
-def can_share_rows(series: SeriesSet, starts: Array, stops: Array) -> bool:
-    """Tell whether windows are several, and encode the controls as all of it does."""
-    if len(starts) < 2:
-        return False
-    first = series.between(starts[0], stops[0]).control_levels
-    return all((first[name] is None) == (at is None) for name, at in series.control_levels.items())
 
 
 def span_of(series: SeriesSet, start: int, stops: Array) -> CheckedSeries:
@@ -56,28 +48,11 @@ def fit_in_windows(design: Design, timeline: Timeline, starts: Array, stops: Arr
     return StackedFit(design, inside)
 
 
-def checked_windows(starts: Array, stops: Array) -> list[int]:
-    """List the windows whose null model is checked: the first, and each with enough new rows."""
-    checked = [0]
-    while True:
-        last = checked[-1]
-        due = stops[last] + max((stops[last] - starts[last]) * tuned.RECHECKED_SHARE, 1)
-        if due > stops[-1]:
-            return checked
-        checked.append(int(np.searchsorted(stops, due)))
-
-
-def served_windows(starts: Array, stops: Array) -> list[Array]:
-    """List the windows that each check serves; for one alone, it would be most of a fit."""
-    served = np.split(np.arange(len(starts)), checked_windows(starts, stops)[1:])
-    return [each for each in served if len(each) > 1]
-
-
 def shared_checks(
     series: SeriesSet, starts: Array, stops: Array
 ) -> Iterator[tuple[Array, CheckedSeries]]:
     """Pair windows with the check that they share."""
-    served = served_windows(starts, stops)
+    served = list(served_windows(series, starts, stops))
     checks = check_together([series.between(starts[each[0]], stops[each[0]]) for each in served])
     return zip(served, checks, strict=True)
 

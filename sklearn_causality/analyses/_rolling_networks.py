@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
+from sklearn_causality._inference.rechecks import scheduled_windows
 from sklearn_causality._inference.result import UntestableError
 from sklearn_causality._inference.side_information import conditions_on_all
-from sklearn_causality._inference.windows import checked_windows
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._tables.empty_rows import TooFewRowsError
 from sklearn_causality._tables.question import Causes
@@ -128,7 +128,7 @@ def _at_once(windows: Windows, network: Any, estimator: Any) -> Array | None:
 def _first_given_all(series: SeriesSet, measure: Any, starts: Array, stops: Array) -> int:
     """Return the first window that has room for all series, as expanding ones come to have."""
     lags, procedure = measure._requested_lags(len(series.values)), measure._procedure()
-    for number in checked_windows(starts, stops):
+    for number in scheduled_windows(starts, stops):
         if conditions_on_all(series.between(starts[number], stops[number]), lags, procedure):
             return number
     return len(starts)

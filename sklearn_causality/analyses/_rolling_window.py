@@ -223,7 +223,7 @@ class RollingWindow(KeepsFurther, BaseAnalysis):
         )
         self.measures_, self.pvalues_ = np.full((2, len(windows.stops)), np.nan)
         if hasattr(tuned.measure, "pvalue_") and not tester.always_resample:
-            scanned = windows.scan(self.estimator_)
+            scanned = windows.scan(self.estimator_, self.tune == "each")
             if scanned is not None:
                 self.measures_[settled:] = scanned[0][settled:]
                 self.pvalues_[settled:] = np.exp(scanned[1][settled:])

@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from sklearn_causality._inference.rechecks import scheduled_windows
 from sklearn_causality._inference.result import UntestableError
-from sklearn_causality._inference.windows import checked_windows
 from sklearn_causality._numerics.device import Array, row_slices
 from sklearn_causality._parameters import check_count
 from sklearn_causality._tables.empty_rows import TooFewRowsError
@@ -104,7 +104,7 @@ class Windows:
 
     def first_filled(self, estimator: Any, first: int, fitted: Fitted) -> tuple[int, Fitted]:
         """Move on from a half-empty window, as at a series' start, to one that has its rows."""
-        later_ones = [at for at in checked_windows(self.starts, self.stops) if at > first]
+        later_ones = [at for at in scheduled_windows(self.starts, self.stops) if at > first]
         for number in later_ones if _share_used(fitted) < 0.5 else ():
             with suppress(TooFewRowsError, UntestableError):
                 later = fit_wrapped(estimator, *self.rows(number))
@@ -124,13 +124,15 @@ class Windows:
                 outcomes.append(untested(error.caution))
         return outcomes
 
-    def scan(self, estimator: Any) -> Any:
-        """Ask the measure for all windows at once, where that equals separate fits."""
+    def scan(self, estimator: Any, check_each: bool) -> Any:
+        """Ask the measure for all windows at once, unless each must check its own null model."""
         if (shared := self.shared_rows(estimator)) is None:
             return None
         measure, table, starts = shared
         series = measure._read(table, self.y)
         lags = measure._requested_lags(len(series.values))
+        if check_each and getattr(lags, "check", True):
+            return None
         with one_blas_thread():
             return fast_paths_of(measure).windows(series, lags, starts, self.stops)
 

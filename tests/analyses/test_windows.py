@@ -28,8 +28,8 @@ from sklearn_causality._inference.checked_series import CheckedSeries
 from sklearn_causality._inference.linear_fit import LinearFit, build_design
 from sklearn_causality._inference.linear_null import fit_of_question
 from sklearn_causality._inference.linear_test import block_scores
+from sklearn_causality._inference.rechecks import scheduled_windows
 from sklearn_causality._inference.wald_test import log_pvalues, wald
-from sklearn_causality._inference.windows import checked_windows
 from sklearn_causality._tables.table import Table
 from sklearn_causality.datasets import make_eight_series, make_sparse_var, make_system
 from sklearn_causality.preprocessing import Difference
@@ -65,7 +65,7 @@ def test_linear_windows_equal_separate_fits(seed, prices, gaps, expanding, step,
         for end in rolling.times_
     ]
     np.testing.assert_allclose(rolling.measures_, [fit.measure_ for fit in fits], 1e-7, 1e-10)
-    checked = checked_windows((rolling.times_ - 99) * (not expanding), rolling.times_ + 1)
+    checked = scheduled_windows((rolling.times_ - 99) * (not expanding), rolling.times_ + 1)
     pvalues = np.array([fit.pvalue_ for fit in fits])
     np.testing.assert_allclose(rolling.pvalues_[checked], pvalues[checked], 1e-6)
 
