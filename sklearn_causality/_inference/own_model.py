@@ -146,6 +146,10 @@ def _proposals(fit: OwnFit, series: int) -> Iterator[tuple[float, Grown]]:
             if not added:
                 continue
             gain, charges = fit.gain(series, time_columns(added, steps))
+            if family == "shift" and gain <= charges.of(family, value):
+                # A persistent series jumps by more than a shift's column can fit. The model will
+                # leave out that row, whose error would swamp a robust gain.
+                gain, charges = fit.gain(series, [1.0 * (steps == value), *term.columns(steps)], 1)
             grown = memory, (*time, *added)
         yield gain - float(charges.of(family, value)), grown
 

@@ -100,8 +100,8 @@ class OwnFit:
         exact = sums[:, -1] <= 1e2 * NEGLIGIBLE * diagonal[:, -1] + 1e-20
         self.margins[:, exact | (width - rows.order > room)] = -np.inf
 
-    def gain(self, series: int, columns: list[Array]) -> tuple[float, Charges]:
-        """Return the chi-square that some columns gain, and the charges once they are in.
+    def gain(self, series: int, columns: list[Array], n_held: int = 0) -> tuple[float, Charges]:
+        """Return the chi-square that columns gain beside the first ``n_held``, and the new charges.
 
         The gain is the lesser of the classical and the robust one. A true shift or cycle makes a
         series seem slow only until it is in the model, whereas a random walk stays slow.
@@ -109,14 +109,15 @@ class OwnFit:
         basis, errors, dof = self.basis[series, :-1].T, self.errors[series], self.dof[series]
         raw = (columns * self.usable[series]).T
         overlap = basis.T @ raw
-        _, added, weights = orthonormalise(raw - basis @ overlap, 1e-9 * sum_of_squares(raw))
+        kept, added, weights = orthonormalise(raw - basis @ overlap, 1e-9 * sum_of_squares(raw))
         scores = errors @ added
-        plain, fit = float(scores @ scores), added @ scores
-        robust = plain**2 / (fit**2 @ (errors - fit) ** 2 + 1e-300)
+        new = scores * (kept >= n_held)
+        plain, total = float(new @ new), max(dof - scores @ scores + new @ new, NEGLIGIBLE)
+        robust = plain**2 / ((added @ new) ** 2 @ (errors - added @ scores) ** 2 + 1e-300)
         moved = self._reversion[series, :-1] @ overlap @ weights @ scores / np.sqrt(dof)
         speed = np.abs(self._reversion[series, -1] + moved)
         charges = Charges(self.counts[series], speed, self.charges.surcharge)
-        return min(-dof * np.log(max(1 - plain / dof, NEGLIGIBLE)), robust), charges
+        return min(-dof * np.log(max(1 - plain / total, NEGLIGIBLE)), robust), charges
 
     def _screen(self) -> None:
         n_series, n_columns, n_rows = self.basis.shape
@@ -165,10 +166,26 @@ class OwnFit:
         sums = np.cumsum(self.basis, axis=2)
         left = sums[:, 0] * np.sqrt(counts) - np.einsum("sij,sij->sj", sums[:, :-1], sums[:, :-1])
         note(3, sums[:, -1] ** 2, np.maximum(left, tuned.ROWS_PER_SHIFT), np.arange(1, n_rows + 1))
+        self.best[3] = _exact_dates(self.best[3], sums[:, -1], left)
 
         first = min(int(np.ceil(FEWEST_CYCLES * size / n_rows)), size // 2)
         left = (counts - power[:, :-1, first:].sum(axis=1)) / 2
         note(4, power[:, -1, first:], left, np.arange(first, size // 2 + 1) / size)
+
+
+def _exact_dates(dates: Array, products: Array, left: Array) -> Array:
+    """Move each series' shift to the best date nearby, however little of it the model leaves.
+
+    Beside lags that have learnt a large shift, the true one looks like a single outlier. The floor
+    that guards against those would give the place to a neighbour.
+    """
+    rows, last = int(tuned.ROWS_PER_SHIFT), products.shape[1]
+    near = (dates.astype(np.intp)[:, None] + np.arange(-rows, rows + 1)).clip(rows, last - rows)
+    series = np.arange(len(dates))[:, None]
+    gains = products[series, near - 1] ** 2 / np.maximum(left[series, near - 1], 0.5)
+    # At either end a shift is an outlier, and stays where it is.
+    inside = (dates >= rows) & (dates <= last - rows)
+    return np.where(inside, near[series[:, 0], gains.argmax(axis=1)], dates)
 
 
 def own_columns(rows: OwnRows, memory: Memory, time: tuple[TimeTerm, ...]) -> tuple[Array, Array]:
