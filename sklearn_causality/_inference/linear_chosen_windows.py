@@ -64,7 +64,7 @@ def chosen_networks(
         return None
     found = np.full((2, len(starts), *[len(series.names)] * 2), np.nan)
     for windows in served_windows(series, starts, stops):
-        first, ends = starts[windows[0]], stops[windows]
+        first, ends, found[:, windows] = starts[windows[0]], stops[windows], np.nan
         window, span = series.between(first, ends[0]), span_of(series, first, ends)
         if window.constant.any() or not window.counts.all():
             continue

@@ -15,6 +15,7 @@ from sklearn_causality._inference.linear_null import Roles, checked_fits
 from sklearn_causality._inference.linear_pairs import shared_questions, whitened_causes
 from sklearn_causality._inference.linear_procedure import leaves_lags_out, reaches_beyond
 from sklearn_causality._inference.linear_windows import WindowedQuestion
+from sklearn_causality._inference.rechecks import served_windows
 from sklearn_causality._inference.windows import as_shifts_leave, shared_checks
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._tables.empty_rows import TooFewRowsError
@@ -31,7 +32,9 @@ def all_networks(
         return None
     series = replace(series, n_given=n_series - 1)
     found = np.full((N_LINK_RESULTS, len(starts), n_series, n_series), np.nan)
-    for windows, checked in shared_checks(series, starts, stops):
+    served = list(served_windows(series, starts, stops))
+    for windows, checked in shared_checks(series, starts, stops, served):
+        found[:, windows] = np.nan
         bounds = starts[windows], stops[windows]
         missing = np.isnan(series.values[bounds[0][0] : bounds[1][-1]])
         try:

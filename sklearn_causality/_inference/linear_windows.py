@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from sklearn_causality._inference.linear_blocks import (
 from sklearn_causality._inference.linear_fit import LinearNull, StackedFit, build_design
 from sklearn_causality._inference.linear_null import Roles, checked_null
 from sklearn_causality._inference.panel_windows import panel_windows
-from sklearn_causality._inference.rechecks import encoded_alike
+from sklearn_causality._inference.rechecks import encoded_alike, served_windows
 from sklearn_causality._inference.result import UntestableError
 from sklearn_causality._inference.windows import (
     as_shifts_leave,
@@ -172,7 +172,10 @@ def _of_one_recording(question: WindowedQuestion, measured: Lags, lags: Lags) ->
         return question.results(measured, lags, [(LinearNull(lags.null), np.arange(len(starts)))])
     parts: list[tuple[LinearNull, Array]] = []
     whitened = []
-    for windows, window in shared_checks(question.series, starts, stops):
+    # Batches span several checks here, so each keeps only the windows that no later one takes over.
+    planned = [*served_windows(question.series, starts, stops), np.array([len(starts)])]
+    served = [each[each < later[0]] for each, later in pairwise(planned)]
+    for windows, window in shared_checks(question.series, starts, stops, served):
         if Roles.of(window.series, lags) != question.roles:
             continue
         with suppress(TooFewRowsError, UntestableError):

@@ -44,7 +44,7 @@ def panel_windows(
     """Return each window's log p-value; NaN where it needs a separate fit's care."""
     logs = np.full(len(starts), np.nan)
     for windows in served_windows(series, starts, stops):
-        first, ends = starts[windows[0]], stops[windows]
+        first, ends, logs[windows] = starts[windows[0]], stops[windows], np.nan
         window, span = (series.between(first, stop) for stop in ends[[0, -1]])
         if not continues(window, span) or window.constant[0] or Roles.of(window, lags) != roles:
             continue

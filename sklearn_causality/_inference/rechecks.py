@@ -6,6 +6,7 @@ window's. Whether a window is checked depends on no later row.
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from sklearn_causality._tables.series import SeriesSet
 
 # In the window's standard deviations. It keeps squares finite where a flat series starts to move.
 _FARTHEST = 1e6
+# After a surprise, a check serves up to this many times as many windows as the last one did.
+_GROWTH = 4
 
 
 def scheduled_windows(starts: Array, stops: Array) -> list[int]:
@@ -27,19 +30,23 @@ def scheduled_windows(starts: Array, stops: Array) -> list[int]:
 
 
 def served_windows(series: SeriesSet, starts: Array, stops: Array) -> Iterator[Array]:
-    """Yield the windows that each check serves, the checked one first.
+    """Yield the windows that each check is to serve, the checked one first.
 
-    Windows that lie too far apart to share a check are left out, as a fit would cost no more.
+    After a surprise, the next check takes over the rest of them. So later rows do not even change
+    the shape, and with it the rounding, of earlier work. Windows that lie too far apart to share a
+    check are left out, as a fit would cost no more.
     """
-    at, step = 0, stops[1] - stops[0]
-    while at < len(starts):
-        start, stop, end = starts[at], stops[at], at + 1
-        if stop + step < (due := _due(start, stop)):
-            until = encoded_alike(series, start, stop, min(int(np.ceil(due)) - 1, stops[-1]))
-            until = stop + _unsurprising_steps(series.between(start, until), stop - start)
-            end = int(np.searchsorted(stops, until, side="right"))
-            yield np.arange(at, end)
-        at = end
+    for at, due in pairwise([*scheduled_windows(starts, stops), len(starts)]):
+        end = due
+        while at < due and stops[at] + stops[1] - stops[0] < _due(starts[at], stops[at]):
+            start, stop = starts[at], stops[at]
+            until = encoded_alike(series, start, stop, stops[end - 1])
+            windows = np.arange(at, end)[stops[at:end] <= until]
+            yield windows
+            steps = _unsurprising_steps(series.between(start, until), stop - start)
+            served = int(np.sum(stops[windows] <= stop + steps))
+            # Surprises come in runs, which would otherwise redo the same windows many times.
+            at, end = at + served, min(at + served + _GROWTH * served, due)
 
 
 def encoded_alike(series: SeriesSet, start: int, stop: int, until: int) -> int:

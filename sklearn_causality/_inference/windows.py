@@ -7,7 +7,6 @@ import numpy as np
 
 from sklearn_causality._inference.checked_series import CheckedSeries, check_together
 from sklearn_causality._inference.linear_fit import Design, LinearNull, StackedFit
-from sklearn_causality._inference.rechecks import served_windows
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._numerics.runs import Runs
 from sklearn_causality._tables.empty_rows import TooFewRowsError
@@ -49,10 +48,9 @@ def fit_in_windows(design: Design, timeline: Timeline, starts: Array, stops: Arr
 
 
 def shared_checks(
-    series: SeriesSet, starts: Array, stops: Array
+    series: SeriesSet, starts: Array, stops: Array, served: list[Array]
 ) -> Iterator[tuple[Array, CheckedSeries]]:
-    """Pair windows with the check that they share."""
-    served = list(served_windows(series, starts, stops))
+    """Pair each set of ``served`` windows with the check of its first."""
     checks = check_together([series.between(starts[each[0]], stops[each[0]]) for each in served])
     return zip(served, checks, strict=True)
 

@@ -212,3 +212,87 @@ def test_windows_of_a_subclass_run_its_own_fit():
     X = make_sparse_var(120, n_series=3).data
     windows = RollingWindow(Reversed(), window=100).fit(X)
     np.testing.assert_allclose(windows.pvalues_[5], Reversed().fit(X[5:105]).pvalues_)
+
+
+@pytest.mark.parametrize(
+    ("event", "n_groups"), [("shift", 1), ("shift", 8), ("crash", 8), ("end of a peg", 8)]
+)
+def test_a_break_between_checks_is_no_link(event, n_groups):
+    rng, pvalues = np.random.default_rng(0), []
+    for _ in range(15):
+        values = rng.standard_normal((n_groups, 99, 2))
+        if event == "shift":
+            values[:, 92:] += 4
+        elif event == "crash":
+            values[:, 92:94] += np.array([[-8], [6]]) * rng.uniform(0.3, 1.7, (n_groups, 1, 2))
+        else:
+            values[0, :92] /= 100
+        X = np.column_stack([values.reshape(-1, 2), np.arange(n_groups).repeat(99)])
+        measure = Geweke(cause=0, effect=1, groups=2)
+        pvalues.append(RollingWindow(measure, window=90).fit(X).pvalues_[5:9])
+    assert np.mean(np.array(pvalues) <= 0.05) < 0.2
+
+
+@pytest.mark.parametrize("conditioning", [None, "all", "none"])
+@pytest.mark.parametrize("n_groups", [1, 4])
+@pytest.mark.parametrize("later", ["category", "amount", "shift", "nothing"])
+def test_later_rows_do_not_choose_how_a_window_is_tested(conditioning, n_groups, later):
+    rng, step = np.random.default_rng(0), np.tile(np.arange(80), n_groups)
+    X = np.column_stack(
+        [rng.standard_normal((len(step), 3)), step % 4, np.arange(n_groups).repeat(80)]
+    )
+    X[rng.random(len(X)) < 0.03, 0] = np.nan
+    measure = Geweke(cause=0, effect=1, controls=3, groups=4)
+    analysis = CausalityNetwork(measure, conditioning=conditioning) if conditioning else measure
+    expected = RollingWindow(analysis, window=60).fit(X).pvalues_
+    last = {"category": 74, "amount": 75}.get(later, 72)
+    if later == "shift":
+        X[step >= last, :3] += 9
+    else:
+        X[step >= last, 3] = 2.5 if later == "amount" else 7
+    changed = RollingWindow(analysis, window=60).fit(X[step < last] if later == "nothing" else X)
+    # The instruments of a panel magnify rounding in a window's last rows.
+    tolerance = 1e-9 if n_groups == 1 else 1e-4
+    np.testing.assert_allclose(changed.pvalues_[: last - 59], expected[: last - 59], tolerance)
+
+
+def test_tuning_in_each_window_checks_each_null_model():
+    X = make_sparse_var(110, n_series=2).data
+    X[103:] += 1.5
+    measure = Geweke(cause=0, effect=1, lags=2)
+    windows = RollingWindow(measure, window=100, tune="each").fit(X)
+    assert windows.pvalues_.tolist() == [measure.fit(X[at : at + 100]).pvalue_ for at in range(11)]
+
+
+@pytest.mark.parametrize("conditioning", ["auto", "none"])
+@pytest.mark.parametrize("n_groups", [1, 3])
+def test_idle_series_leave_the_others_their_batches(monkeypatch, conditioning, n_groups):
+    X = make_sparse_var(170 * n_groups, n_series=6).data
+    step = np.tile(np.arange(170), n_groups)
+    X[:, 1], X[step < 168, 3], X[step >= 20, 4] = 7.0, np.nan, 0.5
+    X = np.column_stack([X, np.arange(n_groups).repeat(170)])
+    network = CausalityNetwork(Geweke(lags=1, groups=6), conditioning=conditioning)
+    fits, fit = [], CausalityNetwork._find
+    monkeypatch.setattr(CausalityNetwork, "_find", lambda *each: fits.append(1) or fit(*each))
+    with pytest.warns(UserWarning, match="series") as caught:
+        windows = RollingWindow(network, window=100).fit(X)
+    assert len(fits) < len(windows.times_) / 4
+    assert any("x4" in str(each.message) for each in caught)
+    for start in (5, 45, 66):
+        with pytest.warns(UserWarning, match="constant|no values"):
+            alone = network.fit(X[(step >= start) & (step < start + 100)])
+        np.testing.assert_allclose(windows.measures_[start], alone.measures_, atol=1e-9)
+        np.testing.assert_array_equal(np.isnan(windows.pvalues_[start]), np.isnan(alone.pvalues_))
+        idle = alone.measures_ == 0
+        np.testing.assert_array_equal(windows.pvalues_[start][idle], alone.pvalues_[idle])
+
+
+def test_a_late_series_joins_a_rolling_network():
+    X = make_sparse_var(260, n_series=4, strength=0.6).data
+    X[:110, 3] = np.nan
+    network = CausalityNetwork(Geweke(lags=1))
+    with pytest.warns(UserWarning, match="x3"):
+        windows = RollingWindow(network, window=100).fit(X)
+    assert np.isnan(windows.pvalues_[:11, 3]).all()
+    np.testing.assert_allclose(windows.measures_[150], network.fit(X[150:250]).measures_)
+    np.testing.assert_array_equal(windows.significant_[150], network.adjacency_)

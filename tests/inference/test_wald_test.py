@@ -46,9 +46,11 @@ def literal_test(x, y, q):
     slow = 1 / (1 + ((1 - weights[1 : 1 + q, 0].sum()) * (n + 200) / 40) ** 2)
     inflation = np.array(inflation) + 0.2 * slow
     own_dof = dof / n / np.sum(directions**4, axis=0)
-    prior = 18 / (1 + dof / 40)
+    slack = 1 - full.get_influence().hat_matrix_diag
+    variances = (full.resid / slack) ** 2 * dof / (n + 2)
+    excess = max(np.mean(variances @ directions**2) / full.scale - 1, 0)
+    prior = 18 / (1 + dof / 40) / (1 + 4 * excess**2)
     trust = own_dof / (own_dof + prior)
-    variances = full.resid**2 / (1 - full.get_influence().hat_matrix_diag)
     scale = np.diag(np.sqrt(trust * inflation))
     doubt = 0.3 * np.outer(bias, bias)
     robust = scale @ (directions.T * variances) @ directions @ scale
@@ -106,14 +108,36 @@ def test_the_level_holds_among_many_persistent_series(memory):
     assert np.mean(pvalues <= 0.005) < 0.009
 
 
-def test_without_its_corrections_it_is_the_hc2_wald_test(monkeypatch):
+@pytest.mark.parametrize(("n_rows", "burst"), [(90, np.s_[-15:]), (250, np.s_[120:126])])
+def test_the_level_holds_in_a_short_burst_of_volatility(n_rows, burst):
+    noise = np.random.default_rng(0).standard_normal((40, n_rows, 4))
+    noise[:, burst] *= 8
+    pvalues = np.array([CausalityNetwork(conditioning="none").fit(X).pvalues_ for X in noise])
+    assert np.mean(pvalues[:, ~np.eye(4, dtype=bool)] <= 0.05) < 0.06
+
+
+def test_changing_volatility_does_not_pass_for_memory():
+    noise = np.random.default_rng(0).standard_normal((20, 1000, 2))
+    noise[:, 500:550] *= 8
+    assert np.median([Geweke(cause=0, effect=1).fit(X).lag_plan_.null for X in noise]) <= 4
+
+
+@pytest.mark.parametrize(("root", "size"), [(0, 20), (0.7, 12), (0.7, 50)])
+def test_a_large_shift_is_found_at_its_date(root, size):
+    noise = lfilter([1], [1, -root], np.random.default_rng(0).standard_normal((20, 2, 250)))
+    noise[..., 125:] += size
+    models = [Geweke(cause=0, effect=1).fit(X.T).result_.null_model for X in noise]
+    assert all("125" in model for model in models)
+
+
+def test_without_its_corrections_it_is_the_hc3_wald_test(monkeypatch):
     for name in ("PRIOR_ROWS", "SLOW_EXCESS", "SLOW_EFFECT_EXCESS", "LEAST_VARIANCE_SHARE"):
         monkeypatch.setattr(constants, name, 1e-12)
     x, y = make_system("shared_volatility", 300).data.T
     result = Geweke(lags=Lags((0,), 2, 2)).fit(x[:, None], y).result_
     design = sm.add_constant(np.column_stack([lagged(y, 2), lagged(x, 2), x[2:]]))
-    fit = sm.OLS(y[2:], design).fit(cov_type="HC2")
-    assert result.statistic == pytest.approx(fit.tvalues[-1] ** 2)
+    fit = sm.OLS(y[2:], design).fit(cov_type="HC3")
+    assert result.statistic == pytest.approx(fit.tvalues[-1] ** 2 * (fit.nobs + 2) / fit.df_resid)
     assert result.sign == np.sign(fit.params[-1])
 
 
