@@ -48,6 +48,21 @@ def oscillations(seed):
     return Bunch(data=values[500:], roles=PAIR)
 
 
+def burst(n_rows, rows, factor, seed):
+    """Independent noise, which is ``factor`` times as large in some rows."""
+    values = np.random.default_rng(seed).standard_normal((n_rows, 2))
+    values[rows] *= factor
+    return Bunch(data=values, roles=PAIR)
+
+
+def level_shift(n_rows, date, size, root, seed):
+    """Independent autoregressions, which both rise by ``size`` times their noise at one date."""
+    noise = np.random.default_rng(seed).standard_normal((n_rows, 2))
+    values = signal.lfilter([1], [1, -root], noise, axis=0)
+    values[date:] += size
+    return Bunch(data=values, roles=PAIR)
+
+
 def resampled(measure, **settings):
     return lambda **roles: PermutationTest(measure(**roles), **{"n_permutations": 199} | settings)
 

@@ -18,7 +18,9 @@ from cases import (
     LEVEL,
     PAIR,
     add_options,
+    burst,
     drawn,
+    level_shift,
     named,
     oscillations,
     pvalue,
@@ -197,7 +199,17 @@ def panel_power_rows():
 def level_rows():
     """Yield (label, estimator from roles, systems, lags, runs)."""
     steady = [name for name in NULLS if name != "shared_volatility"]
+    breaks = {
+        "last 15 of 90 rows times 8": partial(burst, 90, np.s_[-15:], 8),
+        "last 25 of 250 times 4": partial(burst, 250, np.s_[-25:], 4),
+        "4 of 250 times 10": partial(burst, 250, np.s_[125:129], 10),
+        "10 of 50 times 4": partial(burst, 50, np.s_[25:35], 4),
+        "shift of 20": partial(level_shift, 250, 125, 20, 0),
+        "persistent, shift of 12": partial(level_shift, 250, 225, 12, 0.7),
+        "persistent, shift of 4 in 90 rows": partial(level_shift, 90, 70, 4, 0.7),
+    }
     for lags in ("auto", 2):
+        yield "bursts and breaks", Geweke, breaks, lags, 1000
         yield "Geweke", Geweke, on(LINEAR) | {"oscillations": oscillations}, lags, 1000
         yield "KernelGeweke", KERNEL, on(NULLS), lags, 200
         yield "HSNCIC and entropy", DISTRIBUTION, on(steady), lags, 200
@@ -242,13 +254,11 @@ def analysis_rows():
         )
         yield "windows of 250", analysed(RollingWindow, Geweke, step=5), on(VARIED, 600), lags, 200
         windows = analysed(LastWindow, Geweke, window=100)
-        yield (
-            "last window before a check",
-            windows,
-            {"oscillations": partial(first_rows, 109)},
-            lags,
-            1000,
-        )
+        single = {
+            "oscillations": partial(first_rows, 109),
+            "fresh shift": partial(level_shift, 109, 101, 4, 0),
+        }
+        yield "last window before a check", windows, single, lags, 1000
         grouped = {name: partial(long_panel, name) for name in NULL_PANELS if name != "wavy_driver"}
         yield "last window before a check, panels", windows, grouped, lags, 400
     yield "delays", analysed(DelayScan, Geweke), on((*VARIED, "moving_average")), "auto", 300
