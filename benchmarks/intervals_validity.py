@@ -226,7 +226,7 @@ def main():
         ]
         if wanted:
             outcomes = [repeat(options, partial(call, name), runs) for name in wanted]
-            cells = ", ".join(map(cell, wanted, outcomes))
+            cells = ", ".join(map(cell, wanted, outcomes, strict=True))
             print(f"{label}, {len(outcomes[0])} runs: {cells}", flush=True)
 
 

@@ -30,7 +30,7 @@ from sklearn_causality.measures._spectral_geweke import SpectralGeweke
 from sklearn_causality.measures._transfer_entropy import TransferEntropy
 from sklearn_causality.measures._volatility import VolatilityCausality
 
-__version__ = "0.4.1"
+__version__ = "0.5.0"
 __all__ = [
     "HSIC",
     "HSNCIC",

@@ -2,13 +2,13 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
-Item = TypeVar("Item")
 _WIDTH = 30
 
 
-def with_progress(items: Iterable[Item], total: int, label: str, verbose: int) -> Iterator[Item]:
+def with_progress[Item](
+    items: Iterable[Item], total: int, label: str, verbose: int
+) -> Iterator[Item]:
     """Yield ``items``, and draw how many of ``total`` are done if ``verbose`` is set."""
     if not verbose:
         yield from items

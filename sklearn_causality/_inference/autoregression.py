@@ -31,7 +31,7 @@ class Autoregression:
     n_causes: int = 0
 
     @classmethod
-    def of(cls, slopes: Array, covariance: Array, n_causes: int = 0) -> "Autoregression":
+    def of(cls, slopes: Array, covariance: Array, n_causes: int = 0) -> Autoregression:
         """Take a regression's slopes [..., column, effect], whose columns run lag by lag."""
         n_series = slopes.shape[-1]
         weights = slopes.reshape(*slopes.shape[:-2], -1, n_series, n_series).mT

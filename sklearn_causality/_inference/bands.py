@@ -21,7 +21,7 @@ class Bands:
     edges: Array
 
     @classmethod
-    def parse(cls, bands: Any, sampling_rate: Any) -> "Bands":
+    def parse(cls, bands: Any, sampling_rate: Any) -> Bands:
         """Read a ``bands`` parameter: None, a dict from name to (low, high), or a list of pairs."""
         rate = check_positive("sampling_rate", sampling_rate)
         if bands is None:
@@ -56,6 +56,6 @@ class Bands:
 def _as_pairs(pairs: Iterable[Any]) -> Array | None:
     try:
         edges = np.array(list(pairs), dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return edges.reshape(-1, 2) if edges.shape[1:] == (2,) or edges.shape == (0,) else None

@@ -67,7 +67,7 @@ class CauseBlocks:
         return np.array([bool(model.time) for model in self.checked.own])
 
     @cached_property
-    def _whitened(self) -> "CauseBlocks":
+    def _whitened(self) -> CauseBlocks:
         white = self.checked.whitened(tuple(np.flatnonzero(self.narrow).tolist()))
         if self._window:
             # Windows share their rows, so the first innovations take their mean and cost none.

@@ -47,7 +47,7 @@ class CheckedSeries:
     beside: tuple[TimeTerm, ...] = ()
 
     @classmethod
-    def of(cls, series: SeriesSet) -> "CheckedSeries":
+    def of(cls, series: SeriesSet) -> CheckedSeries:
         """Start from the standardised series."""
         return cls(series, series.standard[0])
 
@@ -119,7 +119,7 @@ class CheckedSeries:
             values.T, None if observed.all() else observed.T, timeline.place, timeline.group
         )
 
-    def after(self, window: "CheckedSeries") -> "CheckedSeries":
+    def after(self, window: CheckedSeries) -> CheckedSeries:
         """Take the own models of a window that these rows start with, and continue innovations."""
         known = [
             continued(model, self._own_rows(self.filled).only(slice(at, at + 1)))
@@ -176,7 +176,7 @@ class CheckedSeries:
             if time
         )
 
-    def whitened(self, places: tuple[int, ...]) -> "CheckedSeries":
+    def whitened(self, places: tuple[int, ...]) -> CheckedSeries:
         """Replace some series by their innovations."""
         if not places:
             return self

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
-from scipy.signal import filtfilt
+lazy from scipy.signal import filtfilt
 
 from sklearn_causality._inference import constants as tuned
 from sklearn_causality._inference.checked_series import CheckedSeries, with_gaps_bridged
@@ -41,7 +41,7 @@ class Candidates(NamedTuple):
     n_groups: int
 
     @classmethod
-    def read(cls, checked: CheckedSeries, max_lag: int, linear: bool) -> "Candidates":
+    def read(cls, checked: CheckedSeries, max_lag: int, linear: bool) -> Candidates:
         """Lag all series, net of the controls, the terms of time, and what groups share.
 
         A ``linear`` graph is the same in weighted rows and after any filter. So volatile rows are

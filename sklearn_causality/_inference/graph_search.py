@@ -103,7 +103,7 @@ class Structure:
         scores = [self._score(changed, order) for order in (self.order, *without)]
         return min(scores[1:]) - scores[0]
 
-    def improved(self) -> "Structure":
+    def improved(self) -> Structure:
         """Move each series to its best place, until none moves."""
         order, moved = self.order, True
         while moved:

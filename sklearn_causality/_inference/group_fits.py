@@ -25,7 +25,7 @@ class GroupFits(NamedTuple):
     dof: Array
 
     @classmethod
-    def of(cls, rows: LaggedRows, n_groups: int) -> "GroupFits":
+    def of(cls, rows: LaggedRows, n_groups: int) -> GroupFits:
         """Fit the columns of ``rows``, which are centred in each group."""
         runs, split = Runs(rows.group), rows.restricted.shape[1]
         measures, n_tested, dof = np.full((3, n_groups), np.nan)

@@ -75,7 +75,7 @@ class Uncertainty:
     @classmethod
     def of(
         cls, value: Array, checked: Array | None, draws: list[Draws], null_mean: float | None
-    ) -> "Uncertainty":
+    ) -> Uncertainty:
         """Combine the draws; with no ``checked`` value, the second estimate is net of the bias."""
         first, last = draws[0], draws[-1]
         variance, share, dof = _with_excess(first.variance, first.dof, last.variance, last.dof)
@@ -85,7 +85,7 @@ class Uncertainty:
         other = value - largest if checked is None else checked
         return cls(value, other, variance, bias, dof, checked is not None, draws)
 
-    def output(self, at: int) -> "Uncertainty":
+    def output(self, at: int) -> Uncertainty:
         """Keep one of the outputs."""
         by_output = "value", "other", "variance", "bias", "dof"
         return replace(
@@ -117,8 +117,9 @@ class Uncertainty:
         lower, upper = self.limits(special.stdtrit(self.dof, 1 - level / 2))
         lowest = np.min([each.values.min(axis=0) for each in self.draws], axis=0)
         # A measure that is never negative on a half cannot be so in truth.
-        lower = np.maximum(lower.min(axis=0), np.minimum(lowest, 0))
-        lower = np.minimum(lower, self.value * np.where(self.value > 0, _share(pvalue, level), 1))
+        lower = lower.min(axis=0).clip(lowest.clip(max=0))
+        share = np.where(self.value > 0, _share(pvalue, level), 1)
+        lower = np.minimum(lower, self.value * share)
         return np.column_stack([lower, np.maximum(upper.max(axis=0), np.maximum(self.value, 0))])
 
 

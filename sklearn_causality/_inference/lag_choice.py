@@ -49,7 +49,7 @@ class ScreenedPast:
         self.target, self.effect, self.rows = history.present[rows, effect], effect, rows
         self._timed: list[Array] = []
 
-    def of(self, history: History, effect: int, time: tuple[TimeTerm, ...]) -> "ScreenedPast":
+    def of(self, history: History, effect: int, time: tuple[TimeTerm, ...]) -> ScreenedPast:
         """Turn to another series, beside some terms of ``time``, and keep the screen's work."""
         other = copy(self)
         other._timed = time_columns(time, history.steps[self.rows])

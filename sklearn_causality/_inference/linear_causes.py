@@ -78,14 +78,14 @@ class Shared(NamedTuple):
         inner = self.inner
         return (self.owners[inner], self.slots[inner]), (self.causes[~inner], self.slots[~inner])
 
-    def each_inner(self) -> list["Shared"]:
+    def each_inner(self) -> list[Shared]:
         """Give each of these outer causes a model of its own, in which it is an inner one."""
         return [
             Shared([*self.places, cause], self.causes[at : at + 1], self.slots[at : at + 1])
             for at, cause in enumerate(self.causes.tolist())
         ]
 
-    def only(self, wanted: Array) -> "Shared":
+    def only(self, wanted: Array) -> Shared:
         """Keep some of the causes."""
         return Shared(self.places, self.causes[wanted], self.slots[wanted])
 

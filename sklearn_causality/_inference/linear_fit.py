@@ -61,7 +61,7 @@ class LinearNull:
     required: frozenset[Source] | None = None
     whitened: tuple[int, ...] = ()
 
-    def later_by(self, steps: int) -> "LinearNull":
+    def later_by(self, steps: int) -> LinearNull:
         """Express the model in steps that are counted from ``steps`` earlier."""
         time = tuple(term.later_by(steps) for term in self.time)
         return replace(self, time=time, unsettled=tuple(step + steps for step in self.unsettled))

@@ -37,7 +37,8 @@ def linear_forecasts(
         return n_restricted + ends[best]
 
     enter = np.searchsorted(stops, clock[steps], "right")
-    leave = np.maximum(np.searchsorted(starts, clock[steps - question.reach], "right"), enter)
+    oldest = clock[steps - question.reach]
+    leave = np.searchsorted(starts, oldest, "right").clip(enter)
     spans = Spans(series.timeline.group[steps], enter, leave)
     forecasts = np.full((len(series.values), 2), np.nan)
     forecasts[steps] = recursive_forecasts(matrix, spans, len(stops), n_restricted, choose)

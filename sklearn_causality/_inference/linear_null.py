@@ -37,7 +37,7 @@ class Roles:
     only_tested: bool = False
 
     @classmethod
-    def of(cls, series: SeriesSet, lags: Lags) -> "Roles":
+    def of(cls, series: SeriesSet, lags: Lags) -> Roles:
         """Take the informative series of one question."""
         conditions = [place for place in series.informative if place in series.conditions]
         return cls(series.names, conditions, series.testable(lags))

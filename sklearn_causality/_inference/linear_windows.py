@@ -130,8 +130,8 @@ class WindowedQuestion:
             # Among many gaps, a separate fit may take fewer automatic lags.
             first = np.minimum(self.starts[batch] + plain.restricted, self.stops[batch])
             whole = self._rows_before[self.stops[batch]] - self._rows_before[first]
-            needed = tuned.ROWS_PER_COLUMN * len(fit.design.sources)
-            needed = np.minimum(np.maximum(needed, tuned.KEPT_FOR_MEASURE * whole), whole)
+            fewest = tuned.ROWS_PER_COLUMN * len(fit.design.sources)
+            needed = np.clip(tuned.KEPT_FOR_MEASURE * whole, fewest, whole)
             sizes[0, fit.n_rows < needed] = np.nan
         return sizes
 

@@ -67,7 +67,7 @@ class NullModel:
         noisy = left / (left + tuned.HALF_MISFIT * np.var(self.fitted) + 1e-300)
         return 1 + tuned.JOINT_ODDS * noisy * self.n_joint / (self.n_joint + tuned.HALF_JOINT)
 
-    def without(self, bias: Array) -> "NullModel":
+    def without(self, bias: Array) -> NullModel:
         """Move a bias, given per unit of noise, from the errors of the mean into the fit."""
         net = (bias - self.basis.times(self.basis.cross(bias))) * self.errors[:, 0].std()
         errors = np.column_stack([self.errors[:, 0] - net, self.errors[:, 1:]])

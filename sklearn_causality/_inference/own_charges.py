@@ -57,7 +57,8 @@ class Charges:
         recent = scores[:, :_DECAY_REACH]
         hint = ((recent @ _decay_weights(recent.shape[1])) ** 2).max(axis=1)
         # These have one more degree of freedom, which is worth 2.
-        last_lags = self.n_rows * np.log(left[:, :2].min(axis=1) / left[:, -1]) - 2
+        ratio = left[:, :2].min(axis=1) / left[:, -1]
+        last_lags = self.n_rows * np.log(ratio) - 2
         return np.maximum(hint, last_lags) - tuned.DECAY_CHARGE - self.surcharge
 
 

@@ -54,7 +54,7 @@ def glance(values: Array, surcharge: float) -> Glance:
         tuned.LEAST_PLAIN_SPEED - speeds.min(axis=1),
         (scores**2 - charges.of_far_lags(order + 1, reach)).max(axis=1),
         charges.decay_hint(scores, left),
-        ((errors @ powers[:, 2:]) ** 2).max(axis=1) - charges.of("trend", BENDS[0]),
+        ((errors @ powers[:, 2:]) ** 2).max(axis=1) - charges.of("trend", int(BENDS[0])),
         (np.cumsum(errors, axis=1) ** 2 * _shift_weights(n_rows)).max(axis=1)
         - charges.of("shift", 0),
         2 / n_rows * power.max(axis=1) - charges.of("cycle", 0.5),

@@ -118,7 +118,7 @@ def _proposals(fit: OwnFit, series: int) -> Iterator[tuple[float, Grown]]:
     """Confirm the candidates that passed the screen, with a variance that allows for volatility."""
     rows, memory, time, steps = fit.rows, fit.memory, fit.time, fit.rows.place
     for family, value, screened in zip(
-        FAMILIES, fit.best[:, series], fit.margins[:, series], strict=True
+        FAMILIES, fit.best[:, series].tolist(), fit.margins[:, series], strict=True
     ):
         if screened <= 0:
             continue

@@ -43,7 +43,7 @@ class OwnRows:
         """Whether terms of time apply: only one recording has one trend, or one date of a shift."""
         return bool(self.group[0] == self.group[-1])
 
-    def only(self, series: slice | Array) -> "OwnRows":
+    def only(self, series: slice | Array) -> OwnRows:
         """Keep some of the series."""
         observed = None if self.observed is None else self.observed[series]
         return replace(self, values=self.values[series], observed=observed)
@@ -181,11 +181,11 @@ def _exact_dates(dates: Array, products: Array, left: Array) -> Array:
     """
     rows, last = int(tuned.ROWS_PER_SHIFT), products.shape[1]
     near = (dates.astype(np.intp)[:, None] + np.arange(-rows, rows + 1)).clip(rows, last - rows)
-    series = np.arange(len(dates))[:, None]
-    gains = products[series, near - 1] ** 2 / np.maximum(left[series, near - 1], 0.5)
+    products, left = (np.take_along_axis(each, near - 1, axis=1) for each in (products, left))
+    best = np.argmax(products**2 / left.clip(0.5), axis=1)
     # At either end a shift is an outlier, and stays where it is.
     inside = (dates >= rows) & (dates <= last - rows)
-    return np.where(inside, near[series[:, 0], gains.argmax(axis=1)], dates)
+    return np.where(inside, near[np.arange(len(near)), best], dates)
 
 
 def own_columns(rows: OwnRows, memory: Memory, time: tuple[TimeTerm, ...]) -> tuple[Array, Array]:

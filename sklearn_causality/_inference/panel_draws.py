@@ -21,7 +21,7 @@ class PanelDraws:
     errors: Array
 
     @classmethod
-    def of(cls, panel: NonlinearPanel) -> "PanelDraws":
+    def of(cls, panel: NonlinearPanel) -> PanelDraws:
         """Leave in the errors just the linear evidence that the instruments see."""
         fit, scores = panel.null.fit, panel.scored.scores
         columns = orthonormalise(fit.plain(panel.null.cause).T)[1][:, : scores.scores.shape[1]]

@@ -59,7 +59,7 @@ class PanelFit:
         self.errors = self._net_of_slopes(pooled.errors[..., None, :] - step)[..., 0, :]
         self.weights = np.maximum(self.slack, tuned.LEAST_SLACK) ** -0.5
 
-    def without(self, columns: Array) -> "PanelFit":
+    def without(self, columns: Array) -> PanelFit:
         """Fit again without some predictors, from the same products."""
         smaller, pooled = copy(self), self.pooled.without(columns)
         smaller._solve(
@@ -67,7 +67,7 @@ class PanelFit:
         )
         return smaller
 
-    def without_each(self, blocks: Array) -> "PanelFit":
+    def without_each(self, blocks: Array) -> PanelFit:
         """Drop each block of predictors in turn, along a first axis. None may depend on others."""
         # A part of a matrix has as its inverse a Schur complement in the inverse of the whole.
         smaller, whole = copy(self), self._inverse
@@ -78,7 +78,7 @@ class PanelFit:
         smaller._solve(self.pooled.without_each(blocks), varying, inverse)
         return smaller
 
-    def with_predictors(self, columns: Array) -> "PanelFit":
+    def with_predictors(self, columns: Array) -> PanelFit:
         """Fit afresh, on the predictors that were not dropped from the end, and on some more."""
         old = self.pooled.columns
         pooled = Regression(self.terms, np.vstack([old[self.pooled.used], columns, old[-1:]]))

@@ -189,4 +189,5 @@ def _best_wave(fit: Regression, points: Array) -> Array:
     column, rate = np.unravel_index(
         np.sum(gains / (sizes + 0.1), axis=-1).argmax(), angles.shape[:2]
     )
-    return np.array([np.cos(rates[rate] * points[column]), np.sin(rates[rate] * points[column])])
+    best = rates[rate] * points[column]
+    return np.array([np.cos(best), np.sin(best)])

@@ -58,7 +58,7 @@ class Panel:
     together: Array
 
     @classmethod
-    def of(cls, series: SeriesSet) -> "Panel":
+    def of(cls, series: SeriesSet) -> Panel:
         """Prepare some series."""
         innovations = pooled_innovations(series)
         scales = group_scales(series, innovations)
@@ -66,7 +66,7 @@ class Panel:
         together = move_together(values, series.timeline)
         return cls(CheckedSeries(series, values), scales, innovations * scales.T, together)
 
-    def part(self, places: list[int]) -> "Panel":
+    def part(self, places: list[int]) -> Panel:
         """Keep an effect and its side information."""
         checked = CheckedSeries(self.checked.series.part(places), self.checked.values[:, places])
         return Panel(
@@ -189,7 +189,7 @@ def with_own_terms(
 ) -> tuple[LinearNull, list[OwnTerms]]:
     """Lay out the groups' own terms, and leave the rows that they unsettle out of a model."""
     laid = [each(checked) for each in own]
-    return replace(null, unsettled=sum((each.unsettled for each in laid), ())), laid
+    return replace(null, unsettled=tuple(*each.unsettled for each in laid)), laid
 
 
 def first_terms(

@@ -75,13 +75,13 @@ class Regression:
         self.contrast, self.errors = contrast[..., 0, :], stack_times(contrast, self.net)[..., 0, :]
         self.noise = np.vecdot(self.errors, self.errors) / self.dof + NEGLIGIBLE**2
 
-    def without(self, columns: Array) -> "Regression":
+    def without(self, columns: Array) -> Regression:
         """Fit again without some predictors, from the same products."""
         smaller = copy(self)
         smaller._solve(np.delete(np.arange(self.floor.shape[-1]), columns))
         return smaller
 
-    def without_each(self, blocks: Array) -> "Regression":
+    def without_each(self, blocks: Array) -> Regression:
         """Drop each block of predictors in turn, along a first axis. None may depend on others."""
         smaller, spans = copy(self), block_coordinates(self.weights, blocks)
         smaller.weights = self.weights - (spans @ self.weights.T).mT @ spans
@@ -111,7 +111,7 @@ class Regression:
         noise = left / max(self.dof - number, 1) + NEGLIGIBLE * self.noise
         return Gain((self.noise * self.dof - left) / number / noise, number, weights @ explained)
 
-    def under(self, terms: PanelTerms) -> "Regression":
+    def under(self, terms: PanelTerms) -> Regression:
         """Fit the same columns with other terms."""
         return Regression(terms, self.columns, self.used)
 

@@ -65,7 +65,7 @@ class PanelTerms:
     inside: Array | None = None
 
     @classmethod
-    def means(cls, group: Array, date: Array, inside: Array | None = None) -> "PanelTerms":
+    def means(cls, group: Array, date: Array, inside: Array | None = None) -> PanelTerms:
         """Start with a mean for each group, in each set of rows that ``inside`` marks."""
         runs, inside = Runs(group), None if inside is None else 1.0 * inside[:, None]
         mean = (runs.spread(runs.sizes**-0.5) if inside is None else runs.unit(inside))[None]
@@ -127,7 +127,7 @@ class PanelTerms:
             len(self.date) == len(self.runs) * self.n_dates
         )
 
-    def with_own(self, columns: Array, words: str = "") -> "PanelTerms":
+    def with_own(self, columns: Array, words: str = "") -> PanelTerms:
         """Give each group a coefficient of its own on some columns."""
         terms = self
         for column in columns:
@@ -135,22 +135,22 @@ class PanelTerms:
             terms = replace(terms, of_groups=np.concatenate([terms.of_groups, unit[None]]))
         return replace(terms, words=(*self.words, words)) if words else terms
 
-    def with_trends(self) -> "PanelTerms":
+    def with_trends(self) -> PanelTerms:
         """Give each group a line."""
         line = self.date[None] / self.length
         return replace(self.with_own(line, "a trend for each group"), trends=True)
 
-    def with_date_effects(self) -> "PanelTerms":
+    def with_date_effects(self) -> PanelTerms:
         """Take out the groups' mean at each date, as the first of what they share."""
         return replace(self._with_loadings(np.ones(len(self.date))), date_effects=True)
 
-    def with_factor(self, by_date: Array, factor: Factor) -> "PanelTerms":
+    def with_factor(self, by_date: Array, factor: Factor) -> PanelTerms:
         """Take out a shared shock both along time and across the groups."""
         terms = self.with_own(by_date.take(self.date, axis=-1)[None])
         terms = terms._with_loadings(self.runs.spread(factor.loadings))
         return replace(terms, factors=(*self.factors, factor))
 
-    def _with_loadings(self, loadings: Array) -> "PanelTerms":
+    def _with_loadings(self, loadings: Array) -> PanelTerms:
         loadings = loadings if self.inside is None else loadings * self.inside
         net = self._across(loadings)
         squares, floor = self.by_date(net * net), 1e-8 * self.by_date(loadings * loadings)
@@ -207,9 +207,7 @@ class PanelTerms:
             errors = step.forward(errors)
         return errors
 
-    def _in_each_group(
-        self, change: Callable[["PanelTerms", Array], Array], values: Array
-    ) -> Array:
+    def _in_each_group(self, change: Callable[[PanelTerms, Array], Array], values: Array) -> Array:
         """Apply a linear change; as one matrix, where short groups have the same terms."""
         one = self._any_group
         if one is None or self.n_dates > min(_MOST_MATRIX_ROWS, _ROWS_PER_GROUP * len(self.runs)):
@@ -223,7 +221,7 @@ class PanelTerms:
         return {}
 
     @cached_property
-    def _any_group(self) -> "PanelTerms | None":
+    def _any_group(self) -> PanelTerms | None:
         """The terms of one group, if all groups have the same."""
         if not self._is_balanced or self.inside is not None:
             return None

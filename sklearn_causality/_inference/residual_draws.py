@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.signal import lfilter
+lazy from scipy.signal import lfilter
 
 from sklearn_causality._inference.linear_fit import LinearFit
 from sklearn_causality._inference.null_model import NullModel

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from hashlib import sha1
-from typing import Any, TypeVar
+from typing import Any
 
 from sklearn_causality._numerics.device import Array
 
-Work = TypeVar("Work")
 # A cause asks for up to three kernels, and those of the last two causes are worth their memory.
 _MOST_KEPT = 6
 
@@ -27,7 +26,7 @@ class Siblings:
     kept: dict[str, dict[bytes, Any]] | None = None
     minor: bool = False
 
-    def share(self, name: str, inputs: Iterable[Array], make: Callable[[], Work]) -> Work:
+    def share[Work](self, name: str, inputs: Iterable[Array], make: Callable[[], Work]) -> Work:
         """Return ``make()``, which must depend only on ``name`` and ``inputs``, made only once."""
         if self.kept is None:
             return make()

@@ -151,7 +151,8 @@ def _joint_evidence(
     # Older lags join only for a series that acts through them alone. Others would take evidence
     # away from the series whose past they repeat.
     points, chosen = past.screen.points, needed.columns
-    recent = [owners[past.effect], *owners[chosen[past.lags[chosen] == 1]]]
+    latest = chosen[past.lags[chosen] == 1]
+    recent = owners[np.append(latest, past.effect)]
     columns = np.union1d(np.flatnonzero(past.lags == 1), chosen[~np.isin(owners[chosen], recent)])
     process = Relevance(points[:, columns], past.target, owners[columns], n_series)
     clear = np.flatnonzero(
@@ -160,7 +161,7 @@ def _joint_evidence(
     error = process.error * np.exp(tuned.WIDTH_OPTIMISM * process.widths_a_row)
     if error > needed.noise or (past.lags[columns[clear]] > 1).any():
         return process.evidence, False
-    for at in clear[columns[clear] != past.effect]:
+    for at in clear[columns[clear] != past.effect].tolist():
         older = (past.lags > 1) & (owners != owners[columns[at]])
         likeness = points[:, columns[at]] @ points * older
         source = np.abs(likeness).argmax()

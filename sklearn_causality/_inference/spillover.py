@@ -54,7 +54,7 @@ class Forecasts:
     held: Array
 
     @classmethod
-    def checked(cls, horizon: Any, method: Any, bands: Bands, n_series: int) -> "Forecasts":
+    def checked(cls, horizon: Any, method: Any, bands: Bands, n_series: int) -> Forecasts:
         """Read a user's parameters."""
         check_choice("method", method, ("generalized", "cholesky"))
         if check_count("horizon", horizon) * n_series**2 > MOST_CELLS // 4:

@@ -108,6 +108,6 @@ def _encoded_alike(series: SeriesSet, starts: Array, stops: Array) -> Array:
         if values.dtype.kind != "U":
             alike &= [
                 (categories_of(values[rows], group[rows], False) is None) == as_number
-                for rows in map(slice, starts, stops)
+                for rows in map(slice, starts, stops, strict=True)
             ]
     return alike

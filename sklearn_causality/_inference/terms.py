@@ -20,7 +20,7 @@ class Memory:
     decays: tuple[float, ...] = ()
     controls: bool = False
 
-    def beyond(self, order: int) -> "Memory":
+    def beyond(self, order: int) -> Memory:
         """Leave out the lags that a model of this order has already."""
         return replace(self, far_lags=tuple(lag for lag in self.far_lags if lag > order))
 
@@ -57,7 +57,7 @@ class TimeTerm(NamedTuple):
         """Count the term's columns that vary as slowly as a random walk does."""
         return 2 * slow_share(self.value * n_rows) if self.kind == "cycle" else 1.0
 
-    def is_among(self, terms: Sequence["TimeTerm"], n_rows: int) -> bool:
+    def is_among(self, terms: Sequence[TimeTerm], n_rows: int) -> bool:
         """Tell whether the term is one of some; cycles are if they stay in step for ``n_rows``."""
         same = tuned.SAME_CYCLE / n_rows * (self.kind == "cycle")
         return any(self.kind == kind and abs(self.value - at) <= same for kind, at in terms)
@@ -66,7 +66,7 @@ class TimeTerm(NamedTuple):
         """Return the steps whose first ``order`` lags straddle the term, if it is a shift."""
         return slice(int(self.value), int(self.value) + order) if self.kind == "shift" else slice(0)
 
-    def later_by(self, steps: int) -> "TimeTerm":
+    def later_by(self, steps: int) -> TimeTerm:
         """Express the term in steps that are counted from ``steps`` earlier."""
         return self._replace(value=self.value + steps) if self.kind == "shift" else self
 

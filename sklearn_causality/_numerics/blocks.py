@@ -24,17 +24,17 @@ class Blocks(NamedTuple):
     grams: Array
 
     @classmethod
-    def of(cls, columns: Array) -> "Blocks":
+    def of(cls, columns: Array) -> Blocks:
         """Take some columns as they are."""
         return cls(columns, column_products(columns, columns))
 
     @classmethod
-    def centred(cls, columns: Array, runs: Runs) -> "Blocks":
+    def centred(cls, columns: Array, runs: Runs) -> Blocks:
         """Centre some columns in each run, in place. Columns of zeros count as none."""
         columns -= runs.means(columns)
         return cls.of(columns)
 
-    def only(self, chosen: Array) -> "Blocks":
+    def only(self, chosen: Array) -> Blocks:
         """Keep some of the blocks, in rising order."""
         if len(chosen) == len(self.grams):
             return self
@@ -141,7 +141,8 @@ def inverse_factors(grams: Array, floors: Array) -> tuple[Array, Array]:
         along = np.einsum("ijb,jb->ib", earlier, grams[at, :at])
         pivot = grams[at, at] - np.einsum("ib,ib->b", along, along)
         sound[at] = pivot > floors[at]
-        unmix[at, at] = 1 / np.sqrt(np.where(sound[at], pivot, np.inf))
+        pivot[~sound[at]] = np.inf
+        unmix[at, at] = 1 / np.sqrt(pivot)
         unmix[at, :at] = np.einsum("ib,ijb->jb", along * -unmix[at, at], earlier)
     return np.ascontiguousarray(unmix.transpose(2, 0, 1)).reshape(shape), sound.T.reshape(
         shape[:-1]

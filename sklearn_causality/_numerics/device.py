@@ -105,7 +105,7 @@ class Features:
         # What makes the blocks is a closure, which only some of joblib's backends can send.
         return held, (np.concatenate([to_host(block) for _, block in self.blocks()]), self.device)
 
-    def kept(self) -> "Features":
+    def kept(self) -> Features:
         """Hold the whole matrix if it is small beside the working memory, to make it only once."""
         if 8 * self.n_rows * self.width > self.device.memory // 8:
             return self

@@ -5,7 +5,7 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
-from scipy.signal import lfilter
+lazy from scipy.signal import lfilter
 
 from sklearn_causality._numerics.device import Array
 

@@ -37,7 +37,8 @@ def hsic(first: Features, second: Features) -> float:
         cross = cross + block[:, :split].T @ block[:, split:]
         sums = sums + xp.sum(block, axis=0)
     means = to_host(sums) / n_rows
-    return float(np.sum((to_host(cross) / n_rows - np.outer(means[:split], means[split:])) ** 2))
+    covariances = to_host(cross) / n_rows - np.outer(means[:split], means[split:])
+    return float(np.sum(covariances**2))
 
 
 def hsncic(
@@ -51,7 +52,9 @@ def hsncic(
     for points, gamma in zip(spaces, gammas, strict=True):
         tolerance = _ACCURACY * min(alpha, _STRONG_ALPHA) * min(10 * gamma, 1)
         if (factor := thin_factor(points, gamma, tolerance, rank)) is None:
-            return _hsncic_of_whole(map(whole_gram, spaces, gammas), len(points) * alpha)
+            return _hsncic_of_whole(
+                map(whole_gram, spaces, gammas, strict=True), len(points) * alpha
+            )
         factors.append(factor.features(device))
     return _hsncic_of_factors(factors[0], factors[1], factors[2], alpha)
 

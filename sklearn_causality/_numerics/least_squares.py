@@ -254,6 +254,7 @@ def log_ratio(restricted: Array | float, full: Array | float, total: Array | flo
     It is infinite where only the full model is exact, and zero where the restricted one is.
     """
     floor = NEGLIGIBLE * total
+    left = np.where(full > floor, full, 0.0)
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = np.log(np.divide(restricted, np.where(full > floor, full, 0.0)))
+        ratio = np.log(restricted / left)
     return np.where(restricted > floor, ratio, 0.0)

@@ -135,7 +135,7 @@ class Recursion(NamedTuple):
     other: Array
 
     @classmethod
-    def of(cls, runs: Runs, column: Array, later: bool) -> "Recursion":
+    def of(cls, runs: Runs, column: Array, later: bool) -> Recursion:
         """Prepare to remove ``column``, as the earlier rows fit it or the ``later`` ones."""
         squares = column * column
         seen = runs.later(squares) if later else runs.earlier(squares)

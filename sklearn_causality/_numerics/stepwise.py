@@ -77,9 +77,8 @@ class Stepwise:
         inverse = np.linalg.inv(rows[:, used] + 1e-13 * self.n_rows * np.eye(len(used)))
         slopes = inverse @ rows[:, :count]
         freed = np.zeros((len(chosen) + 1, count))
-        freed[:-1] = slopes[: len(chosen)] / np.sqrt(
-            np.abs(inverse.diagonal()[: len(chosen), None])
-        )
+        variances = np.abs(inverse.diagonal()[: len(chosen), None])
+        freed[:-1] = slopes[: len(chosen)] / variances**0.5
         cross = self.gram[self.target, :count] - rows[:, self.target] @ slopes
         cross = cross + freed * freed[:, self.target, None]
         sizes = (

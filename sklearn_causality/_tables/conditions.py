@@ -60,7 +60,7 @@ def _date(value: Any, zone: str | None, name: str) -> np.datetime64 | None:
         return None if dates is None else dates[0]
     try:
         return dates[0] - np.timedelta64(ZoneInfo(zone).utcoffset(dates[0].item()))
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise ValueError(f"Give {name} a time zone, as the dates of X have one.") from None
 
 

@@ -64,7 +64,7 @@ class Lags:
         """Whether the cause's present is tested."""
         return 0 in self.cause
 
-    def for_test(self) -> "Lags":
+    def for_test(self) -> Lags:
         """Return the lags of the rows that the default test uses.
 
         Returns
@@ -77,7 +77,7 @@ class Lags:
         cause = tuple(range(1, self.null + 1)) if self.scan else self.cause
         return replace(self, cause=cause, restricted=self.null)
 
-    def for_measure(self) -> "Lags":
+    def for_measure(self) -> Lags:
         """Return the lags of the measure's own rows.
 
         Returns

@@ -54,7 +54,8 @@ def rows_like(series: SeriesSet, layout: Layout, fill: bool) -> NewRows | None:
         running = (earlier_sums(past, group) + past) / (place_in_group(group)[:, None] + 1)
         centres[known < 0] = running[known < 0]
     units = layout.units
-    design = (matrix - centres)[:, :-1] / np.where(units[:-1] > 0, units[:-1], np.inf)
+    divisors = np.where(units > 0, units, np.inf)
+    design = (matrix - centres)[:, :-1] / divisors[:-1]
     return NewRows(steps, design, matrix[:, -1], centres[:, -1], units[-1])
 
 

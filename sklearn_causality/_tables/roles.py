@@ -60,7 +60,7 @@ def read_series(
         "time or groups": list(timeline.columns),
     }
     _refuse_double_roles(table, roles)
-    taken = [position for positions in roles.values() for position in positions]
+    taken = [*positions for positions in roles.values()]
     if cause is None:
         roles["cause"] = free_columns(table, timeline, taken)
     # A month that serves as a control still tells which way time runs.

@@ -104,7 +104,7 @@ class LaggedRows:
         """The restricted columns, then the cause's."""
         return np.hstack([self.restricted, self.cause])
 
-    def up_to(self, lag: int) -> "LaggedRows":
+    def up_to(self, lag: int) -> LaggedRows:
         """Keep the cause's lags up to ``lag``, on the same rows."""
         count = int(np.sum(self.cause_lags <= lag))
         columns = [*range(self.restricted.shape[1] + count), -1]

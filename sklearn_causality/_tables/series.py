@@ -199,25 +199,25 @@ class SeriesSet:
         past = conditioning_sources(lags, order, self.names, conditions, causes)
         return Question(tuple(tested), tuple(past))
 
-    def where_present(self, place: int) -> "SeriesSet":
+    def where_present(self, place: int) -> SeriesSet:
         """Use only the rows in which one more series is known now, not just in the past."""
         # A constant control explains nothing, but rows where it is missing are dropped.
         marker = np.where(np.isnan(self.values[:, place]), np.nan, 0.0)
         return replace(self, controls={**self.controls, "": marker})
 
-    def between(self, start: int, stop: int) -> "SeriesSet":
+    def between(self, start: int, stop: int) -> SeriesSet:
         """Keep a stretch of the time steps."""
         rows, timeline = self.timeline.between(start, stop)
         controls = {name: values[rows] for name, values in self.controls.items()}
         return replace(self, values=self.values[rows], controls=controls, timeline=timeline)
 
-    def select(self, effect: int, given: list[int], causes: list[int]) -> "SeriesSet":
+    def select(self, effect: int, given: list[int], causes: list[int]) -> SeriesSet:
         """Give some of the series new roles."""
         places = [effect, *given, *causes]
         names = [self.names[place] for place in places]
         return replace(self, values=self.values[:, places], names=names, n_given=len(given))
 
-    def part(self, places: list[int]) -> "SeriesSet":
+    def part(self, places: list[int]) -> SeriesSet:
         """Keep an effect and its side information, and what was worked out for each series."""
         part, (values, scales) = self.select(places[0], places[1:], []), self.standard
         vars(part).update(

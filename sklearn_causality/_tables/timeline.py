@@ -79,7 +79,7 @@ class Timeline:
         """Each row's time step. Recordings that share a date, or a place, share a step."""
         return self.calendar[0] if self.grouped and self.times is not None else self.place
 
-    def between(self, start: int, stop: int) -> tuple[slice | Array, "Timeline"]:
+    def between(self, start: int, stop: int) -> tuple[slice | Array, Timeline]:
         """Return the rows of some time steps, and their own timeline."""
         if not self.grouped:
             steps = np.arange(stop - start)

@@ -44,7 +44,7 @@ class Forecaster:
     clock: Array
 
     @classmethod
-    def of(cls, first: Fitted, X: Any, y: Any, clock: Array, n_first: int) -> "Forecaster":
+    def of(cls, first: Fitted, X: Any, y: Any, clock: Array, n_first: int) -> Forecaster:
         """Apply the fitted transformers, and refuse any that read past the ``n_first`` rows."""
         measure, transformed = first.measure, _transformed(first.estimator, X)
         series = _series_of(measure, transformed, y)

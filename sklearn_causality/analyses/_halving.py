@@ -53,7 +53,7 @@ class Halving:
     @classmethod
     def checked(
         cls, level: float, n_resamples: int | str, random_state: RandomState, runner: Runner
-    ) -> "Halving":
+    ) -> Halving:
         """Validate a user's settings."""
         automatic = isinstance(n_resamples, str) and n_resamples == "auto"
         count = None if automatic else check_count("n_resamples", n_resamples, _FEWEST_DRAWS)

@@ -71,7 +71,7 @@ class Nodes:
     cautions: list[Caution]
 
     @classmethod
-    def read(cls, estimator: Any, X: Any, y: Any) -> "Nodes":
+    def read(cls, estimator: Any, X: Any, y: Any) -> Nodes:
         """Apply the transformers, and read every series."""
         X, y = oldest_first(estimator, X, y)
         estimator, X, transformers = without_transformers(estimator, X, y)
@@ -95,7 +95,7 @@ class Nodes:
             estimator, transformers, series, names, columns, free, empty, live, whole, cautions
         )
 
-    def in_order(self, places: list[int]) -> "Nodes":
+    def in_order(self, places: list[int]) -> Nodes:
         """List the live series in the order that they have among ``places``."""
         order = np.argsort(np.argsort(places)[self.live])
         table = self.table and (*self.table[:2], [self.table[2][at] for at in order])

@@ -139,7 +139,7 @@ class OutOfSampleTest(BaseAnalysis):
             )
         initial = self._initial(initial, n_steps)
         reach = n_steps if self.window is None else check_count("window", self.window, 2)
-        low, n_first = np.searchsorted(steps.clock, [initial - reach, initial])
+        low, n_first = np.searchsorted(steps.clock, [initial - reach, initial]).tolist()
         try:
             first = fit_wrapped(
                 self.estimator, *(take_rows(part, np.arange(low, n_first)) for part in (X, y))

@@ -2,15 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from sklearn.utils.parallel import Parallel, delayed
 
 from sklearn_causality._progress import with_progress
 from sklearn_causality._threads import one_blas_thread
-
-Task = TypeVar("Task")
-Done = TypeVar("Done")
 
 
 @dataclass(frozen=True)
@@ -20,7 +16,9 @@ class Runner:
     n_jobs: int | None = 1
     verbose: int = 0
 
-    def map(self, work: Callable[[Task], Done], tasks: Sequence[Task], label: str) -> list[Done]:
+    def map[Task, Done](
+        self, work: Callable[[Task], Done], tasks: Sequence[Task], label: str
+    ) -> list[Done]:
         """Apply ``work``, which holds the data, to each task, in order."""
         # joblib takes a new task as an earlier one ends, so counting them out shows progress on
         # every backend, also those that cannot yield results one by one.
@@ -29,7 +27,7 @@ class Runner:
             return Parallel(self.n_jobs)(delayed(_run)(work, task) for task in counted)
 
 
-def _run(work: Callable[[Task], Done], task: Task) -> Done:
+def _run[Task, Done](work: Callable[[Task], Done], task: Task) -> Done:
     # BLAS rounds differently with different numbers of threads.
     with one_blas_thread():
         return work(task)

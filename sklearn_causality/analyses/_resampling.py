@@ -33,7 +33,7 @@ class Resampling:
     seed: int = 0
 
     @classmethod
-    def checked(cls, method: str, count: int, random_state: RandomState) -> "Resampling":
+    def checked(cls, method: str, count: int, random_state: RandomState) -> Resampling:
         """Validate a user's settings."""
         check_choice("method", method, ("auto", "residual", *SURROGATES))
         if check_count("n_permutations", count) > MOST_RESAMPLES:

@@ -101,7 +101,7 @@ def _at_once(windows: Windows, network: Any, estimator: Any) -> tuple[Array, Arr
     for part in np.split(np.arange(len(starts)), changes):
         live = np.flatnonzero(~idle[part[0]])
         if len(part) > 1 and is_node[live].sum() > 1:
-            active = series.select(live[0], [], live[1:].tolist())
+            active = series.select(int(live[0]), [], live[1:].tolist())
             found = _of_live(
                 network, measure, active, is_node[live], starts[part], windows.stops[part]
             )

@@ -4,7 +4,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,7 +44,6 @@ from sklearn_causality.measures._further import Further
 _PAIRS_A_TASK, _FEWEST_TASKS = 32, 8
 # A pair has a measure, a p-value, a score, its rows, a sign and a main delay.
 N_RESULTS = 6
-Item = TypeVar("Item")
 _TOO_FEW_ROWS = "The series {} share too few rows with some others, so those pairs are NaN."
 
 
@@ -156,7 +155,7 @@ def evaluate_pairs(
 
     def run(wanted: list[Pair], tester: Tester) -> list[tuple[Tested, list[int]]]:
         done = runner.map(partial(study.test, tester), _tasks(wanted), "pairs")
-        return [result for results in done for result in results]
+        return [*results for results in done]
 
     outcomes, used = zip(*run(rest, tester), strict=True)
     for at, given in zip(left, used, strict=True):
@@ -194,7 +193,7 @@ def _ranked(study: Study, pairs: Array, found: Array) -> Array:
     return found
 
 
-def _tasks(items: list[Item]) -> list[list[Item]]:
+def _tasks[Item](items: list[Item]) -> list[list[Item]]:
     size = min(_PAIRS_A_TASK, -(-len(items) // _FEWEST_TASKS))
     return [items[at : at + size] for at in range(0, len(items), size)]
 
@@ -216,7 +215,7 @@ def _sides(study: Study, pairs: Array, runner: Runner) -> list[SideInformation]:
             pairs
         )
     done = runner.map(study.choose_sides, _tasks(_by_effect(pairs, [])), "side information")
-    return [side for task in done for sides in task for side in sides]
+    return [*sides for task in done for sides in task]
 
 
 def questions_of(study: Study, pairs: Array) -> list[Causes]:

@@ -60,7 +60,7 @@ class Windows:
     @classmethod
     def cut(
         cls, X: Any, y: Any, estimator: Any, window: int, step: int, expanding: bool
-    ) -> "Windows":
+    ) -> Windows:
         """Lay windows over a table."""
         table = Table(X)
         timeline = timeline_of(estimator, table, y)
@@ -93,7 +93,7 @@ class Windows:
         for number in range(len(self.stops) - 1):
             try:
                 return number, fit(estimator, *self.rows(number))
-            except (TooFewRowsError, UntestableError):
+            except TooFewRowsError, UntestableError:
                 continue
         return len(self.stops) - 1, fit(estimator, *self.rows(-1))
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 from numpy.random import Generator
-from scipy import signal
+lazy from scipy import signal
 
 from sklearn_causality._numerics.device import Array
 from sklearn_causality.datasets._bunch import BURN_IN, autoregress, past

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from scipy.signal import lfilter
 from sklearn.utils import Bunch
+lazy from scipy.signal import lfilter
 
 from sklearn_causality._extras import import_extra
 from sklearn_causality._numerics.device import Array

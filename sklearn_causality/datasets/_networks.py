@@ -70,8 +70,9 @@ def make_eight_series(
     noise = np.linalg.cholesky(correlation) @ rng.standard_normal(
         (8, check_count("n_samples", n_samples) + 3)
     )
-    columns = {f"s{place + 1}": past(noise[place], delay[place])[3:] for place in range(8)}
-    delays = np.where(linked, np.maximum(delay - delay[:, None], -1), -1)
+    columns = {f"s{place + 1}": past(noise[place], int(delay[place]))[3:] for place in range(8)}
+    later = np.maximum(delay - delay[:, None], -1)
+    delays = np.where(linked, later, -1)
     return _with_graph(columns, delays > 0, as_frame, delays=delays)
 
 

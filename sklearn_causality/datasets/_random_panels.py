@@ -117,7 +117,7 @@ def _shared_shocks(rng: Generator, count: int, n: int, drawn: set[str]) -> dict[
             factors[1] = past(factors[0], int(rng.integers(3)))
         loadings = 1 + rng.choice([0, 0.5, 1.5]) * rng.standard_normal((2, count))
         for name, factor, loading in zip(
-            "xy", factors, loadings[[0, rng.integers(2)]], strict=True
+            "xy", factors, loadings[[0, int(rng.integers(2))]], strict=True
         ):
             shocks[name] += log_uniform(rng, 0.3, 1.5) * np.outer(loading, factor)
     return shocks

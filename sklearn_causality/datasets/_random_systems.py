@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import numpy as np
 from numpy.random import Generator
-from scipy.signal import lfilter
 from sklearn.utils import Bunch
+lazy from scipy.signal import lfilter
 
 from sklearn_causality._numerics.device import Array
 from sklearn_causality._parameters import check_choice, check_count
@@ -189,7 +189,7 @@ class Recipe:
     def _memory(self, name: str) -> list[tuple[Array, Array]]:
         """Return a series' filters, as numerator and denominator; the first is its short memory."""
         rng, one = self.rng, np.ones(1)
-        roots = rng.uniform(-0.4, 0.9, rng.integers(1, 3))
+        roots: Array = rng.uniform(-0.4, 0.9, rng.integers(1, 3))
         if self.own_memory:
             roots[0] = min(roots[0] + self.own_memory * self.noise.uniform(-1, 1), 0.95)
         if rng.random() < 0.15:

@@ -92,7 +92,7 @@ def _seasonal(rng: Generator, n: int) -> Series:
 def _short_panel(rng: Generator, n: int) -> Series:
     # Groups are stretches of one long run, far enough apart to be independent.
     group = np.maximum(np.arange(n) - BURN_IN, 0) // _PANEL_ROWS
-    spaced = _reverse(rng, n + 50 * (group[-1] + 1))
+    spaced = _reverse(rng, n + 50 * int(group[-1] + 1))
     rows = np.arange(n) + 50 * group
     means = 3 * rng.standard_normal((2, group[-1] + 1))
     means[0] += means[1]

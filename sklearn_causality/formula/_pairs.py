@@ -31,7 +31,9 @@ class Pairs:
         self._ranges, self._interactions = forms.ranges, space.interactions
         self._has_square = np.arange(len(self.factors)) < len(numbers)
         self._has_square &= space.max_terms > 1 and SQUARE in forms.pairs
-        self.n_products = (len(self.factors) ** 2 - (np.bincount(self._columns) ** 2).sum()) // 2
+        self.n_products = (
+            len(self.factors) ** 2 - int(np.sum(np.bincount(self._columns) ** 2))
+        ) // 2
 
         values = term_values(self.factors, X)
         self._means = values.mean(axis=0)

@@ -104,7 +104,8 @@ def _correlate(
             centre = block.mean(axis=1)
         block -= centre[:, None]
         sums += block.sum(axis=1)
-        squares += np.vecdot(block[:first], block[:first])
+        leading = block[:first]
+        squares += np.vecdot(leading, leading)
         matrix += block[first:] @ block.T
     matrix -= np.outer(sums[first:], sums / len(X))
     squares = np.append(squares - sums[:first] ** 2 / len(X), matrix.diagonal(first))

@@ -1,10 +1,5 @@
 """Documentation that all measures share, written once."""
 
-from textwrap import indent
-from typing import TypeVar
-
-Documented = TypeVar("Documented", bound=type)
-
 _SECTIONS = {
     "roles": """\
 cause : column or list of columns, default=None
@@ -76,13 +71,10 @@ feature_names_in_ : ndarray of str
 }
 
 
-def shared_doc(cls: Documented) -> Documented:
+def shared_doc[Documented: type](cls: Documented) -> Documented:
     """Fill the ``{roles}``-style slots of a class's docstring."""
     text = cls.__doc__ or ""
-    for line in text.splitlines():
-        name = line.strip()[1:-1]
-        if name in _SECTIONS and line.strip() == f"{{{name}}}":
-            # Python 3.13 strips the docstring's indentation; earlier versions keep it.
-            text = text.replace(line, indent(_SECTIONS[name], line[: line.index("{")]))
+    for name, section in _SECTIONS.items():
+        text = text.replace(f"{{{name}}}", section)
     cls.__doc__ = text
     return cls

@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -62,6 +63,8 @@ def client():
 def test_every_backend_gives_identical_results(request, backend):
     if backend == "dask":
         request.getfixturevalue("client")
+    # Else each of the many pools of "multiprocessing" would import the package anew.
+    multiprocessing.set_forkserver_preload(["sklearn_causality"])
     with joblib.parallel_config(backend=backend):
         np.testing.assert_equal(results(2), results(1))
 

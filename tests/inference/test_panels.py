@@ -72,7 +72,7 @@ def test_runs_equal_a_loop_over_groups(seed):
     close(runs.sums(values).T, [part.sum(axis=1) for part in parts])
     close(runs.earlier(values), np.hstack([part.cumsum(axis=1) - part for part in parts]))
     close(runs.products(values, values[:2]), [part @ part[:2].T for part in parts])
-    close(runs.combine(weights, values), np.hstack([*map(np.matmul, weights, parts)]))
+    close(runs.combine(weights, values), np.hstack([*map(np.matmul, weights, parts, strict=True)]))
 
 
 @pytest.mark.parametrize("seed", range(4))
