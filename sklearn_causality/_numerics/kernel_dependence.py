@@ -37,7 +37,8 @@ def hsic(first: Features, second: Features) -> float:
         cross = cross + block[:, :split].T @ block[:, split:]
         sums = sums + xp.sum(block, axis=0)
     means = to_host(sums) / n_rows
-    covariances = to_host(cross) / n_rows - np.outer(means[:split], means[split:])
+    expected = np.outer(means[:split], means[split:])
+    covariances = to_host(cross) / n_rows - expected
     return float(np.sum(covariances**2))
 
 
