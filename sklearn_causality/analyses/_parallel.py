@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -27,7 +28,8 @@ class Runner:
             return Parallel(self.n_jobs)(delayed(_run)(work, task) for task in counted)
 
 
-def _run[Task, Done](work: Callable[[Task], Done], task: Task) -> Done:
+# Not generic, since scikit-learn's wrapper of a generic function cannot be pickled.
+def _run(work: Callable[[Any], Any], task: Any) -> Any:
     # BLAS rounds differently with different numbers of threads.
     with one_blas_thread():
         return work(task)
